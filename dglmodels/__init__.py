@@ -1,0 +1,1 @@
+"""Graph data sets, backbones and methods. Usable without the study system."""

@@ -1,0 +1,1 @@
+"""Node encoders. Each is one file and one line of `registry.py`."""

@@ -1,0 +1,29 @@
+"""GCN (Kipf and Welling, 2017)."""
+
+from __future__ import annotations
+
+from torch import Tensor, nn
+
+from dglmodels.backbones.base import BackboneConfig, Layered
+from dglmodels.core.features import Features
+from dglmodels.core.graph import Hop
+from dglmodels.core.layers import Linear
+from dglmodels.core.members import Members
+
+
+class GraphConv(nn.Module):
+    """S H W + b"""
+
+    def __init__(self, members: Members, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.linear = Linear(members, inputs, outputs, bias=False, xavier=True)
+        self.bias = members.constant((1, outputs), 0)
+
+    def forward(self, block: Hop, h: Features) -> Tensor:
+        smoothed = block.smooth(self.linear(h))
+        return smoothed + self.bias.to(smoothed.dtype)
+
+
+class GCN(Layered):
+    def layer(self, config: BackboneConfig, inputs: int, outputs: int) -> nn.Module:
+        return GraphConv(self.members, inputs, outputs)

@@ -1,0 +1,1 @@
+"""Methods that shrink a graph to a few nodes, and the evaluation that they share."""

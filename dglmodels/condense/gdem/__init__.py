@@ -1,0 +1,1 @@
+"""GDEM: graph distillation with eigenbasis matching."""

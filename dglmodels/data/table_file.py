@@ -1,0 +1,191 @@
+"""One CSV, TSV or Parquet file, read by Arrow. The known column names tell the header row and the separator."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dglmodels.data.graph import DataError
+
+HEADER_WITHIN = 30
+_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}%s\d{3}$"
+
+
+def plain(name: str) -> str:
+    """A column name without its letter case and spacing."""
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: dict[str, Any]
+    """By plain name. Blank rows are gone."""
+    names: dict[str, str]
+    """The names as they were written."""
+    rows: np.ndarray
+    """Each row's number, as a spreadsheet shows it."""
+    separator: str | None = None
+
+    def at(self, index: int) -> str:
+        return f"{self.path}, row {self.rows[index]}"
+
+    def strings(self, name: str) -> Any:
+        """A column as text without surrounding spaces. A missing value is the empty string."""
+        column = self.columns[plain(name)]
+        return pc.utf8_trim_whitespace(pc.cast(column, pa.large_string())).fill_null("")
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most values are numbers. A column with a stray word is then an error, not silently left out."""
+        kind = self.columns[name].type
+        if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
+            tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
+            return any(test(kind) for test in tests)
+        values = self.strings(name)
+        numeric = pc.match_substring_regex(values, r"^[+(−$€£-]*\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?\s?[%)€]?$")
+        return bool(2 * pc.sum(numeric).as_py() > pc.sum(pc.not_equal(values, "")).as_py())
+
+    def numbers(self, name: str, decimal: str | None) -> np.ndarray:
+        column = self.columns[name]
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            column = self._parse(name, decimal)
+        try:
+            with np.errstate(over="ignore"):
+                values: np.ndarray = pc.cast(column, pa.float64(), safe=False).to_numpy().astype(np.float32)
+        except pa.ArrowNotImplementedError as error:
+            raise DataError(
+                f"{self.path}: the feature `{self.names[name]}` holds {column.type}, not numbers"
+            ) from error
+        if not np.isfinite(values).all():
+            row = int(np.isfinite(values).argmin())
+            shown = column[row].as_py()
+            raise DataError(
+                f"{self.at(row)}: the feature `{self.names[name]}` is {'empty' if shown is None else shown}. "
+                "Give it a finite number, or list the columns to use under `features`"
+            )
+        return values
+
+    def _parse(self, name: str, decimal: str | None) -> Any:
+        values = pc.replace_substring(self.strings(name), "−", "-")
+        if decimal == ".":
+            values = pc.replace_substring(values, ",", "")
+        elif decimal == ",":
+            values = pc.replace_substring(values, ".", "")
+        self._refuse(name, pc.invert(pc.match_substring_regex(values, _NUMBER)), "is not a number")
+        commas = pc.match_substring(values, ",")
+        if decimal is None and pc.any(commas).as_py():
+            grouped = pc.match_substring_regex(values, _GROUPED % ",")
+            settled = self.separator == ";" or pc.any(pc.and_not(commas, grouped)).as_py()
+            if not settled or pc.any(pc.match_substring(values, ".")).as_py():
+                hint = 'is ambiguous: its comma may mark decimals or thousands. Set `decimal: ","` or `decimal: "."`'
+                self._refuse(name, commas, hint)
+        return pc.replace_substring(values, ",", ".")
+
+    def _refuse(self, name: str, wrong: Any, why: str) -> None:
+        row = pc.index(wrong, True).as_py()
+        if row >= 0:
+            value = self.columns[name][row].as_py() or ""
+            raise DataError(f"{self.at(row)}: {value!r} in the feature column `{self.names[name]}` {why}")
+
+
+def read_table(path: Path, required: Sequence[str], as_text: Collection[str], decimal: str | None = None) -> Table:
+    """Columns in `as_text` keep their spelling; the types of the others are inferred."""
+    try:
+        if path.suffix.lower() == ".parquet":
+            from pyarrow import parquet
+
+            table = parquet.read_table(path)
+            missing = [name for name in required if plain(name) not in map(plain, table.column_names)]
+            if missing:
+                raise DataError(f"{path}: there is no column `{missing[0]}` among {', '.join(table.column_names)}")
+            return _tidy(path, table, 1, None)
+        header, skipped, separator = _find_header(path, required)
+        textual = {plain(name) for name in as_text}
+        table = _read_csv(path, header, skipped, separator, [h for h in header if decimal or plain(h) in textual])
+        return _tidy(path, table, skipped + 2, separator)
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'") from error
+    except (OSError, csv.Error, pa.ArrowInvalid) as error:
+        raise DataError(f"{path}: {error}" + (". Save it as 'CSV UTF-8'" if "UTF8" in str(error) else "")) from error
+
+
+def _find_header(path: Path, required: Sequence[str]) -> tuple[list[str], int, str]:
+    with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as file:
+        lines = list(islice(file, HEADER_WITHIN))
+    wanted = {plain(name) for name in required}
+    found = [
+        (header, number, separator)
+        for number, line in enumerate(lines)
+        for separator in ",;\t|"
+        if len(line) < csv.field_size_limit()
+        if wanted <= set(map(plain, header := next(csv.reader([line], delimiter=separator), [])))
+    ]
+    if not found:
+        first = next((line.strip() for line in lines if line.strip()), "")
+        raise DataError(
+            f"{path}: none of the first {HEADER_WITHIN} rows is a header with {' and '.join(f'`{n}`' for n in required)}. "
+            f"The first is {first[:120]!r}. Rename the columns, or give their names under `dataset`"
+        )
+    return found[0]
+
+
+def _read_csv(path: Path, header: list[str], skipped: int, separator: str, textual: Sequence[str]) -> Any:
+    ragged: list[Any] = []
+
+    def on_ragged_row(row: Any) -> str:
+        if row.text.strip(f' \t"{separator}'):
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    try:
+        return pyarrow.csv.read_csv(
+            path,
+            # One thread, because only then does Arrow number a ragged row.
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 24, skip_rows=skipped + 1, column_names=header),
+            pyarrow.csv.ParseOptions(
+                separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged_row
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(textual, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if ragged:
+            row = ragged[0]
+            raise DataError(
+                f"{path}, row {row.number}: has {row.actual_columns} fields where the header has "
+                f"{row.expected_columns}: {row.text[:120]!r}. Quote a value that holds {separator!r}"
+            ) from error
+        if "Empty CSV" in str(error) or "Could not skip" in str(error):
+            return pa.table([pa.array([], pa.string())] * len(header), names=header)
+        raise
+
+
+def _tidy(path: Path, table: Any, first_row: int, separator: str | None) -> Table:
+    # Unnamed columns are a data frame's index, or a spreadsheet's empty margin.
+    named = [i for i, name in enumerate(table.column_names) if not re.fullmatch(r"\s*|Unnamed: \d+|__index.*", name)]
+    table = table.select(named)
+    names = {plain(name): name.strip() for name in table.column_names}
+    if len(names) < table.num_columns:
+        keys = [plain(name) for name in table.column_names]
+        raise DataError(f"{path}: there are two columns named `{next(k for k in keys if keys.count(k) > 1)}`")
+    filled = np.zeros(table.num_rows, dtype=bool)
+    for column in table.columns:
+        if not filled.all():
+            blank = pc.utf8_is_space(column).fill_null(True) if pa.types.is_string(column.type) else column.is_null()
+            filled |= ~blank.to_numpy()
+    table = table if filled.all() else table.filter(filled)
+    return Table(path, dict(zip(names, table.columns)), names, first_row + np.flatnonzero(filled), separator)

@@ -1,0 +1,140 @@
+"""A user's own graph, as a table of nodes and a table of edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dglmodels.data.graph import ROLES, DataError, GraphData, build, check_trainable
+from dglmodels.data.table_file import Table, plain, read_table
+
+_SPLIT_WORDS = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing"),
+    "none": ("", "none"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """Column names. `label`, `split` and `text` default to columns of those names, where they exist."""
+
+    id: str = "id"
+    label: str | None = None
+    split: str | None = None
+    text: Sequence[str] | None = None
+    features: Sequence[str] | None = None
+    source: str = "source"
+    target: str = "target"
+    decimal: str | None = None
+
+
+def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: bool = True) -> GraphData:
+    label, split = columns.label or "label", columns.split or "split"
+    text = ["text"] if columns.text is None else columns.text
+    reserved = [columns.id, label, split, *text]
+    nodes = read_table(nodes_file, [columns.id], reserved, columns.decimal)
+    asked = [*([label, columns.split] if training else []), *(columns.text or ()), *(columns.features or ())]
+    for name in asked:
+        if name and plain(name) not in nodes.columns:
+            raise DataError(f"{nodes_file}: there is no column `{name}` among {', '.join(nodes.names.values())}")
+    if not len(nodes.rows):
+        raise DataError(f"{nodes_file}: there are no rows under the header")
+    if plain(label) in map(plain, columns.features or ()):
+        raise DataError(f"{nodes_file}: the label column `{label}` cannot also be a feature")
+
+    ids = _ids(nodes, columns.id)
+    edges = _edges(read_table(edges_file, *[[columns.source, columns.target]] * 2), columns, ids, nodes_file)
+    unreserved = [name for name in nodes.columns if name not in map(plain, reserved)]
+    features = [*filter(nodes.is_numeric, unreserved)] if columns.features is None else [*map(plain, columns.features)]
+    parts = [nodes.strings(name) for name in text if plain(name) in nodes.columns]
+    y, class_names = _labels(nodes, label) if training else (np.full(len(ids), -1), [])
+
+    def place(node: int) -> str:
+        return f"row {nodes.rows[node]}"
+
+    data = build(
+        nodes_file,
+        edges,
+        x=np.stack([nodes.numbers(name, columns.decimal) for name in features], 1) if features else None,
+        y=y,
+        class_names=class_names,
+        splits=_splits(nodes, split) if training and plain(split) in nodes.columns else None,
+        texts=_joined(parts) if parts else None,
+        ids=ids,
+        feature_names=tuple(nodes.names[name] for name in features),
+        notes=_notes(nodes, features, unreserved, class_names),
+        place=place,
+    )
+    if training:
+        check_trainable(nodes_file, data, place)
+    return data
+
+
+def _ids(nodes: Table, name: str) -> Any:
+    ids = nodes.strings(name).combine_chunks()
+    if (row := pc.index(ids, "").as_py()) >= 0:
+        raise DataError(f"{nodes.at(row)}: the id is empty")
+    first = pc.index_in(ids, ids).to_numpy()
+    repeats = np.flatnonzero(first != np.arange(len(ids)))
+    if len(repeats):
+        row = int(repeats[0])
+        raise DataError(f"{nodes.at(row)}: the id {ids[row].as_py()!r} already stands in row {nodes.rows[first[row]]}")
+    return ids
+
+
+def _edges(edges: Table, columns: Columns, ids: Any, nodes_file: Path) -> np.ndarray:
+    names = columns.source, columns.target
+    ends = np.stack([pc.index_in(edges.strings(name), ids).fill_null(-1).to_numpy() for name in names])
+    if ends.size and ends.min() < 0:
+        row = int((ends < 0).any(0).argmax())
+        name = names[int(ends[0, row] >= 0)]
+        raise DataError(
+            f"{edges.at(row)}: the {name} {edges.strings(name)[row].as_py()!r} is no id in {nodes_file.name}"
+        )
+    return ends
+
+
+def _labels(nodes: Table, name: str) -> tuple[np.ndarray, list[str]]:
+    # A data frame with missing labels writes class 3 as 3.0.
+    values = pc.replace_substring_regex(nodes.strings(name), r"^(\d+)[.,]0+$", r"\1")
+    # By length first, numbers sort as numbers.
+    names = sorted(filter(None, pc.unique(values).to_pylist()), key=lambda n: (len(n) if n.isdigit() else 1 << 30, n))
+    return pc.index_in(values, pa.array(names, values.type)).fill_null(-1).to_numpy(), names
+
+
+def _splits(nodes: Table, name: str) -> dict[str, np.ndarray] | None:
+    values = pc.utf8_lower(nodes.strings(name))
+    masks = {role: pc.is_in(values, pa.array(words, values.type)).to_numpy() for role, words in _SPLIT_WORDS.items()}
+    known = np.logical_or.reduce(list(masks.values()))
+    if not known.all():
+        row = int(known.argmin())
+        raise DataError(f"{nodes.at(row)}: the split {values[row].as_py()!r} must be train, val, test or empty")
+    return None if masks["none"].all() else {role: np.flatnonzero(masks[role]) for role in ROLES}
+
+
+def _joined(parts: Sequence[Any]) -> list[str]:
+    """Line breaks and runs of spaces depend on the program that saved the file, so they become one space."""
+    return [" ".join(" ".join(pieces).split()) for pieces in zip(*(part.to_pylist() for part in parts))]
+
+
+def _notes(nodes: Table, features: Sequence[str], unreserved: Sequence[str], classes: Sequence[str]) -> list[str]:
+    def listed(names: Sequence[str]) -> str:
+        more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+        return ", ".join(nodes.names[name] for name in names[:12]) + more
+
+    notes = [f"features are the columns {listed(features)}" if features else "features are TF-IDF of the text"]
+    if unused := [name for name in unreserved if name not in features]:
+        notes.append(f"unused columns: {listed(unused)}")
+    spellings: dict[str, str] = {}
+    for name in classes:
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            notes.append(f"{other!r} and {name!r} are two classes")
+    return notes

@@ -1,0 +1,65 @@
+"""A trained model as one safetensors file, and predictions from it. Nothing here needs a text encoder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import nn
+
+from dglmodels.backbones.base import BackboneConfig
+from dglmodels.core.features import as_features
+from dglmodels.core.graph import Graph
+from dglmodels.core.members import Members, Weights
+from dglmodels.data.features import FeatureRecipe
+from dglmodels.data.graph import DataError, GraphData
+from dglmodels.predictor import Predictor
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class DeployedModel:
+    config: BackboneConfig
+    weights: Weights
+    recipe: FeatureRecipe
+    class_names: tuple[str, ...]
+    settings: Mapping[str, Any]
+    """How it was trained, for the record."""
+
+    def to_bytes(self) -> bytes:
+        about = {
+            "format": FORMAT,
+            "backbone": asdict(self.config),
+            "features": asdict(self.recipe),
+            "class_names": self.class_names,
+            "settings": self.settings,
+        }
+        return save({name: value.contiguous() for name, value in self.weights.items()}, {"model": json.dumps(about)})
+
+    @staticmethod
+    def load(path: Path | str) -> DeployedModel:
+        try:
+            with safe_open(path, "pt") as file:
+                about = json.loads((file.metadata() or {})["model"])
+                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            raise DataError(f"{path}: not a model that `study export` wrote ({error})") from error
+        if about["format"] > FORMAT:
+            raise DataError(f"{path} has format version {about['format']}; this release reads up to {FORMAT}. Upgrade.")
+        config, recipe = BackboneConfig(**about["backbone"]), FeatureRecipe(**about["features"])
+        return DeployedModel(config, weights, recipe, tuple(about["class_names"]), about["settings"])
+
+    def probabilities(self, data: GraphData, module: Callable[..., nn.Module] | None = None) -> np.ndarray:
+        """Class probabilities [N, C] of every node. `module` is the class of a custom backbone."""
+        config = replace(self.config, model=module) if module else self.config
+        x = as_features(self.recipe.apply(data), torch.device("cpu"))
+        model = Predictor.from_weights(Members([0]), [config], x.shape[2], len(self.class_names), [self.weights])
+        return model(Graph(data.edges, data.nodes), x)[0].softmax(1).numpy()

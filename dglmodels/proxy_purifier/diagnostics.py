@@ -1,0 +1,49 @@
+"""Section 3's views of a representation. Densities lie on fixed grids, so that they average over seeds."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from scipy.stats import gaussian_kde
+from torch import Tensor
+
+from dglmodels.core.dense import matmul
+
+STANDARD_GRID = np.linspace(-4, 4, 49)
+MARGIN_GRID = np.linspace(-8, 16, 49)
+DIRECTIONS = 3
+
+
+def density(values: Tensor, grid: np.ndarray) -> np.ndarray:
+    sample = values.double().cpu().numpy()
+    return gaussian_kde(sample)(grid) if sample.std() > 0 else np.zeros_like(grid)
+
+
+def principal_axes(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Variances [D] and directions [D, D] of x [N, D], largest first. Each direction points to its longer tail."""
+    centred = x - x.mean(0)
+    variances, axes = torch.linalg.eigh(matmul(centred.T[None], centred[None])[0] / len(x))
+    variances, axes = variances.flip(0).clamp(min=1e-12), axes.flip(1)[:, :DIRECTIONS]
+    return variances, axes * torch.where((centred @ axes).pow(3).sum(0) < 0, -1, 1)
+
+
+def first_component(x: Tensor) -> tuple[np.ndarray, float]:
+    """The density of PC1 in units of its standard deviation, and the share of variance that it explains."""
+    variances, axes = principal_axes(x)
+    scores = (x - x.mean(0)) @ axes[:, 0] / variances[0].sqrt()
+    return density(scores, STANDARD_GRID), float(variances[0] / variances.sum())
+
+
+def along_text_axes(x: Tensor, text: Tensor, rng: np.random.Generator | None) -> list[np.ndarray]:
+    """Densities of x along the text's leading directions, in units of the text's spread there.
+
+    With `rng`, x is not in the text's space. It is brought there by a random linear map, at the text's mean and scale.
+    """
+    variances, axes = principal_axes(text)
+    if rng is None:
+        centred = x - text.mean(0)
+    else:
+        centred = (x - x.mean(0)) @ torch.from_numpy(rng.standard_normal((x.shape[1], text.shape[1]))).to(x)
+        centred *= (variances.sum() / centred.square().sum(1).mean().clamp(min=1e-12)).sqrt()
+    scores = centred @ axes / variances[: axes.shape[1]].sqrt()
+    return [density(column, STANDARD_GRID) for column in scores.T]

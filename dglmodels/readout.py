@@ -1,0 +1,77 @@
+"""What follows a backbone, with every chain of linear maps folded into one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dglmodels.core.dense import matmul
+from dglmodels.core.layers import affine
+from dglmodels.core.members import Weights
+
+
+@dataclass(frozen=True)
+class Affine:
+    weight: Tensor  # [M, in, out]
+    bias: Tensor  # [M, 1, out]
+
+    @staticmethod
+    def of(layer: Any) -> Affine:
+        return Affine(layer.weight, layer.bias)
+
+    def __call__(self, x: Tensor, dtype: torch.dtype) -> Tensor:
+        return affine(x, self.weight, self.bias, dtype)
+
+
+@dataclass(frozen=True)
+class Readout:
+    """skip(u) + branch(u), where u is z, or [z; stem(z)]. The stem and the branch are ReLU perceptrons."""
+
+    skip: Affine
+    stem: Sequence[Affine] = ()
+    branch: Sequence[Affine] = ()
+
+    def __call__(
+        self, z: Tensor, dtype: torch.dtype = torch.float32, drop: Callable[[Tensor], Tensor] = lambda h: h
+    ) -> Tensor:
+        u = h = z.to(dtype)
+        for layer in self.stem:
+            h = layer(h, dtype).relu_()
+        if self.stem:
+            u = h = torch.cat([u, h], 2)
+        for layer in self.branch[:-1]:
+            h = drop(layer(h, dtype).relu_())
+        outputs = self.skip(u, dtype)
+        return outputs.add_(self.branch[-1](h, dtype)) if self.branch else outputs
+
+    def then(self, head: Affine) -> Readout:
+        """This readout followed by a linear map."""
+        skip = Affine(matmul(self.skip.weight, head.weight), matmul(self.skip.bias, head.weight, head.bias))
+        ends = [Affine(matmul(end.weight, head.weight), matmul(end.bias, head.weight)) for end in self.branch[-1:]]
+        return replace(self, skip=skip, branch=[*self.branch[:-1], *ends])
+
+    def plus(self, weight: Tensor) -> Readout:
+        """This readout plus z times `weight`."""
+        padded = torch.nn.functional.pad(weight, (0, 0, 0, self.skip.weight.shape[1] - weight.shape[1]))
+        return replace(self, skip=Affine(self.skip.weight + padded, self.skip.bias))
+
+    def weights(self, member: int) -> dict[str, Tensor]:
+        parts = {"skip": [self.skip], "stem": self.stem, "branch": self.branch}
+        return {
+            f"{part}.{index}.{name}": getattr(layer, name)[member : member + 1].detach()
+            for part, layers in parts.items()
+            for index, layer in enumerate(layers)
+            for name in ("weight", "bias")
+        }
+
+    @staticmethod
+    def from_weights(weights: Weights) -> Readout:
+        def layers(part: str) -> list[Affine]:
+            count = sum(name.startswith(part) for name in weights) // 2
+            return [Affine(weights[f"{part}.{i}.weight"], weights[f"{part}.{i}.bias"]) for i in range(count)]
+
+        return Readout(layers("skip")[0], layers("stem"), layers("branch"))

@@ -1,0 +1,86 @@
+"""The Python API. It does what the commands do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from study.engine.options import Options
+from study.spec.study import Study, load_study
+from study.spec.yaml_file import inline
+
+if TYPE_CHECKING:
+    from study.engine.plan import Plan
+    from study.report.results import Results
+
+Source = str | Path | Mapping[str, Any]
+
+
+def run(
+    source: Source,
+    *,
+    set: Mapping[str, Any] | None = None,
+    only: Mapping[str, Any] | None = None,
+    results: str | Path = "results",
+    quiet: bool = False,
+    **options: Any,
+) -> Results:
+    """Run what is missing of a study file, a shipped study or a mapping with a file's keys.
+
+    `options` are those of `study run`: device, precision, address, cpus, gpus, threads, pack and retry_failed.
+    A bad study raises StudyError. Failed cells raise nothing: see `Results.cells` and `Results.run`.
+    """
+    from study.design.blueprint import Blueprint
+    from study.engine.progress import Progress
+    from study.engine.run import Run, command_line
+
+    study, settings = _prepare(source, set, only, results, options)
+    command = command_line(study, [f"{key}={inline(value)}" for key, value in (set or {}).items()], settings)
+    return Run(
+        Blueprint(study, settings.precision, settings.only), settings, command, Progress(study.name, quiet)
+    ).execute()
+
+
+def plan(
+    source: Source,
+    *,
+    set: Mapping[str, Any] | None = None,
+    only: Mapping[str, Any] | None = None,
+    results: str | Path = "results",
+    **options: Any,
+) -> Plan:
+    """What `run` would do with the same arguments."""
+    from study.engine.plan import make_plan
+
+    return make_plan(*_prepare(source, set, only, results, options))
+
+
+def load(name: str, results: str | Path = "results", revision: int | None = None) -> Results:
+    """A study's results as they stand, also during a run."""
+    from study.report.results import Results
+
+    return Results.load(Path(results).expanduser().absolute(), name, revision)
+
+
+def _prepare(
+    source: Source,
+    overrides: Mapping[str, Any] | None,
+    only: Mapping[str, Any] | None,
+    results: str | Path,
+    options: Mapping[str, Any],
+) -> tuple[Study, Options]:
+    study = load_study(_with_saved_graphs(source), list(_with_saved_graphs(overrides or {}).items()))
+    return study, Options(results=Path(results).expanduser().absolute(), only=list((only or {}).items()), **options)
+
+
+def _with_saved_graphs(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_saved_graphs(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_saved_graphs(item) for item in value]
+    if hasattr(value, "ndata"):
+        from study.data.dataset import save_dgl_graph
+
+        return save_dgl_graph(value)
+    return value

@@ -1,0 +1,167 @@
+"""The commands that show results."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from study.cli.shared import RESULTS, Name, ResultsFolder, Revision, absolute, nearby, print_table
+from study.errors import RunError, StudyError
+
+if TYPE_CHECKING:
+    from study.report.results import Results
+
+_ROWS = 60
+
+
+def print_results(results: Results) -> None:
+    from study.report.findings import findings, warnings
+    from study.report.tables import BOLD_NOTE, study_tables
+
+    for table in study_tables(results)[:1]:
+        print()
+        print_table(table.header, table.body[:_ROWS], table.numeric, table.bold)
+        more, caption = len(table.body) - _ROWS, table.caption
+        caption = caption if sys.stdout.isatty() else caption.replace(BOLD_NOTE, "")
+        print(f"\n{caption}" + f" {more:,} more rows are in summary.csv." * (more > 0))
+    print("", *findings(results), *(f"warning: {warning}" for warning in warnings(results)), sep="\n")
+    print(f"\nReport: {nearby(results.folder / 'report.html')}")
+
+
+def report(name: Name, revision: Revision = None, results: ResultsFolder = RESULTS) -> None:
+    """Build the tables, figures and page again from what is stored, also during a run."""
+    from study.report.publish import publish
+    from study.report.results import Results
+
+    found = Results.load(absolute(results), name, revision)
+    publish(found, force=True)
+    print_results(found)
+
+
+def list_studies(
+    shipped: Annotated[bool, Option("--shipped", help="List the shipped study files instead")] = False,
+    results: ResultsFolder = RESULTS,
+) -> None:
+    """List the studies in the results folder."""
+    if shipped:
+        from study.spec.document import SHIPPED, shipped_studies
+        from study.spec.yaml_file import Problems, parse
+
+        files = {
+            name: parse((SHIPPED / f"{name}.yaml").read_bytes(), name, Problems(name)) for name in shipped_studies()
+        }
+        print_table(["Study", "About"], [[name, file.get("description", "")] for name, file in files.items()])
+        return
+    from study.report.results import Results
+    from study.store.store import Store
+    from study.store.study_folder import StudyFolder
+
+    store, lines = Store(absolute(results)), []
+    for folder in StudyFolder.all_in(store.results):
+        if manifest := folder.latest():
+            found = Results(manifest, store, folder.path)
+            counts = [found.count("ok") + found.count("pruned"), found.count("failed"), found.count("pending")]
+            lines.append([folder.name, _state(found), *map(str, [*counts, manifest.revision]), manifest.created[:10]])
+        else:
+            lines.append([folder.name, "damaged: run it again", *[""] * 5])
+    if not lines:
+        print(f"There are no studies in {results}. `study run demo` makes one.")
+        return
+    print_table(
+        ["Study", "State", "Done", "Failed", "To run", "Revision", "Started"], lines, [False, False, *[True] * 5]
+    )
+
+
+def status(name: Name, results: ResultsFolder = RESULTS) -> None:
+    """Show a study's progress and failures, also during a run."""
+    from study.report.findings import failures
+    from study.report.results import Results
+    from study.report.wording import counted
+
+    found = Results.load(absolute(results), name)
+    counts = ", ".join(f"{found.count(state):,} {state}" for state in ("ok", "failed", "pruned", "pending"))
+    print(f"{found.manifest.name}, revision {found.manifest.revision}: {_state(found)}\ncells: {counts}")
+    for error, _, cells in failures(found)[:20]:
+        print(f"{counted(len(cells), 'cell')} failed in {error}\n    first: {cells[0]}")
+    if _state(found) not in ("running", "finished", "failed"):
+        print(f"To resume: {found.manifest.command}")
+
+
+def _state(results: Results) -> str:
+    from study.store.study_folder import StudyFolder
+
+    folder = StudyFolder(results.store.results, results.manifest.name)
+    if folder.is_locked():
+        return "running"
+    state = folder.state().get("state")
+    if state == "running":
+        return "stopped: its driver died"
+    if state == "interrupted":
+        return "interrupted"
+    return "incomplete" if results.count("pending") else "failed" if results.count("failed") else "finished"
+
+
+def ui(
+    name: Annotated[str | None, Argument(help="Default: the study that ran last", show_default=False)] = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 5000, or a free one")] = None,
+    browser: Annotated[bool, Option(help="Open a browser, where there is a screen")] = True,
+    results: ResultsFolder = RESULTS,
+) -> None:
+    """Open MLflow on a study's runs."""
+    import webbrowser
+
+    from study.engine.signals import interruptible
+    from study.store.study_folder import StudyFolder
+    from study.tracking import ui as server_ui
+    from study.tracking.server import Server
+
+    root = absolute(results)
+    folders = [StudyFolder.existing(root, name)] if name else StudyFolder.all_in(root)
+    if not folders:
+        raise StudyError(f"there are no studies in {results}")
+    chosen = max(folders, key=lambda folder: (folder.path / "revisions").stat().st_mtime).name
+    server = Server(root)
+    if server.remote:
+        experiment = _catch_up(root, chosen)
+        print(
+            server_ui.runs_page(server.shown_uri, experiment)
+            if server.uri.startswith("http")
+            else f"The runs are in {server.shown_uri}"
+        )
+        return
+    port = server_ui.free_port(port)
+    if not server.database.exists():
+        server.client()
+    with interruptible(), server_ui.serving(server, port) as process:
+        page = server_ui.runs_page(f"http://127.0.0.1:{port}", _catch_up(root, chosen))
+        server_ui.wait_until_up(process, port)
+        print(f"{chosen}: {page}")
+        print(f"From another machine: ssh -N -L {port}:127.0.0.1:{port} {getpass.getuser()}@{socket.gethostname()}")
+        print("Ctrl-C stops it.", flush=True)
+        if browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
+            webbrowser.open(page)
+        process.wait()
+
+
+def _catch_up(root: Path, name: str) -> str:
+    """The study's experiment, brought in line first unless a run is doing that."""
+    from study.report.results import Results
+    from study.store.study_folder import StudyFolder
+    from study.tracking.mirror import experiment_of
+    from study.tracking.server import Server
+    from study.tracking.tracker import Tracker
+
+    found, folder, server = Results.load(root, name), StudyFolder(root, name), Server(root)
+    if folder.is_locked():
+        return experiment_of(server.client(), name, None if server.remote else server.artifacts)
+    with folder.locked():
+        experiment = Tracker(found.store, found.store.create(), print).sync(found)
+    if experiment is None:
+        raise RunError("MLflow cannot be opened")
+    return experiment

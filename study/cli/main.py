@@ -1,0 +1,39 @@
+"""The `study` command."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Callable
+
+import typer
+
+from study.cli import browsing, housekeeping, models, running
+from study.errors import RunError, StudyError
+
+app = typer.Typer(
+    help="Hyperparameter studies for graph learning. Try `study run demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks show local variables, which may hold credentials
+    rich_markup_mode=None,
+)
+_COMMANDS: list[Callable[..., None]] = [
+    *(running.run, running.plan, running.fetch),
+    *(browsing.report, browsing.list_studies, browsing.status, browsing.ui),
+    *(models.export, models.predict),
+    *(housekeeping.params, housekeeping.datasets, housekeeping.schema),
+    *(housekeeping.merge, housekeeping.doctor, housekeeping.clean),
+]
+for command in _COMMANDS:
+    app.command(command.__name__.partition("_")[0])(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="study")
+    except (StudyError, RunError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, StudyError) else 1)

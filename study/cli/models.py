@@ -1,0 +1,51 @@
+"""The commands that take trained models out and use them."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from study.cli.shared import RESULTS, Name, Only, ResultsFolder, Revision, absolute, assignments, nearby
+
+Output = Annotated[Path | None, Option("--output", "--out", "-o", metavar="FILE", help="The file to write")]
+
+
+def export(
+    name: Name,
+    output: Output = None,
+    only: Only = None,
+    seed: Annotated[int | None, Option(help="Default: the first")] = None,
+    revision: Revision = None,
+    results: ResultsFolder = RESULTS,
+) -> None:
+    """Write the best configuration's model (.safetensors) or distilled graph (.npz, or .bin for DGL)."""
+    from study.engine.export import export as export_cell
+    from study.report.results import Results
+
+    found = Results.load(absolute(results), name, revision)
+    path, row, seed = export_cell(found, assignments(only, "--only"), seed, output and absolute(output))
+    print(f"Wrote {nearby(path)}: {found.name_of(row)}, seed {seed}")
+
+
+def predict(
+    model: Annotated[Path, Argument(help="A file that `study export` wrote", show_default=False)],
+    graph: Annotated[str, Argument(help="A data set's name or path; labels are not needed", show_default=False)],
+    output: Output = None,
+    columns: Annotated[
+        list[str] | None, Option("--column", metavar="KEY=NAME", help="A column's name, as under `dataset`")
+    ] = None,
+    backbone: Annotated[Path | None, Option(metavar="FILE", help="The file of your own backbone's class")] = None,
+    results: ResultsFolder = RESULTS,
+) -> None:
+    """Label every node of a graph. Writes CSV, by default to standard output."""
+    from study.store.files import write_atomically
+    from study.worker.predict import predictions_csv
+
+    text = predictions_csv(model, graph, dict(assignments(columns, "--column")), backbone and absolute(backbone))
+    if output:
+        write_atomically(absolute(output), text)
+    else:
+        sys.stdout.write(text)

@@ -1,0 +1,139 @@
+"""The commands that take a study file."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+from typer import Exit, Option
+
+from study.cli.shared import (
+    RESULTS,
+    Address,
+    Cpus,
+    Device,
+    File,
+    Gpus,
+    Only,
+    Overrides,
+    Precision,
+    ResultsFolder,
+    Threads,
+    absolute,
+    assignments,
+    print_table,
+)
+
+
+def run(
+    file: File,
+    overrides: Overrides = None,
+    only: Only = None,
+    results: ResultsFolder = RESULTS,
+    device: Device = "auto",
+    precision: Precision = "fast",
+    address: Address = None,
+    cpus: Cpus = None,
+    gpus: Gpus = None,
+    threads: Threads = 1,
+    pack: Annotated[
+        int | None, Option(help="Most cells to train as one model; default: all that fit a GPU, 1 on a CPU")
+    ] = None,
+    retry_failed: Annotated[bool, Option("--retry-failed", help="Train cells again whose failure is stored")] = False,
+    debug: Annotated[
+        bool, Option("--debug", help="Run the first cell in this process, for pdb; store nothing")
+    ] = False,
+) -> None:
+    """Train what is missing, and write the tables, the report and the MLflow runs."""
+    from study.engine.options import Options
+    from study.spec.study import load_study
+
+    study = load_study(file, assignments(overrides, "--set"))
+    options = Options(
+        results=absolute(results),
+        only=assignments(only, "--only"),
+        device=device,
+        precision=precision,
+        address=address,
+        cpus=cpus,
+        gpus=gpus,
+        threads=threads,
+        pack=pack,
+        retry_failed=retry_failed,
+    )
+    from study.design.blueprint import Blueprint
+
+    blueprint = Blueprint(study, options.precision, options.only)
+    if debug:
+        from study.engine.inline import debug_first_cell
+
+        print_table(
+            ["Metric", "Value"], [[name, f"{v:.4g}"] for name, v in debug_first_cell(blueprint, options).items()]
+        )
+        return
+    from study.cli.browsing import print_results
+    from study.engine.progress import Progress
+    from study.engine.run import Run, command_line
+
+    try:
+        found = Run(blueprint, options, command_line(study, overrides or (), options), Progress(study.name)).execute()
+    except KeyboardInterrupt as stop:
+        print("\nStopped. What had finished is stored; run the same command to resume.", file=sys.stderr)
+        raise Exit(getattr(stop, "exit_status", 130)) from None
+    print_results(found)
+    counts = found.run
+    print(
+        f"{counts['cells']} cells: {counts['computed']} computed, {counts['reused']} reused, {counts['failed']} failed, in {counts['seconds']:.0f} s"
+    )
+    if counts["failed"]:
+        raise Exit(1)
+
+
+def plan(
+    file: File,
+    overrides: Overrides = None,
+    only: Only = None,
+    results: ResultsFolder = RESULTS,
+    device: Device = "auto",
+    precision: Precision = "fast",
+    cpus: Cpus = None,
+    gpus: Gpus = None,
+) -> None:
+    """Check a study, and say what a run would train, in how much time and memory."""
+    from study.engine.options import Options
+    from study.spec.study import load_study
+
+    study = load_study(file, assignments(overrides, "--set"))
+    from study.engine.plan import make_plan
+    from study.engine.progress import duration
+
+    only_these = assignments(only, "--only")
+    options = Options(
+        results=absolute(results), only=only_these, device=device, precision=precision, cpus=cpus, gpus=gpus
+    )
+    found = make_plan(study, options)
+    most = "at most " * bool(study.search)
+    print(
+        f"{found.name}: {most}{found.configurations:,} configurations, {most}{found.cells:,} cells, {found.stored:,} stored\n"
+    )
+    stages = [[name, f"{s.tasks:,}", f"{s.missing:,}", duration(s.seconds)] for name, s in found.stages.items()]
+    print_table(["Stage", "Distinct tasks", "To run", "Worker time"], stages, [False, True, True, True])
+    workers = f"{found.workers} {'GPU' if found.on_gpu else 'CPU'} worker{'s' * (found.workers > 1)}"
+    print(f"\nExpect about {duration(found.seconds)} on {workers}, with {found.worker_bytes / 2**30:.1f} GB for each.")
+    for source, names in found.defaults.items():
+        print(f"default ({source}): {', '.join(names)}")
+    for note in found.notes:
+        print(f"note: {note}")
+
+
+def fetch(file: File, overrides: Overrides = None, results: ResultsFolder = RESULTS) -> None:
+    """Download a study's data and embed its text, so that it can run offline."""
+    from study.data.inventory import cache_folder
+    from study.design.blueprint import Blueprint
+    from study.spec.study import load_study
+
+    blueprint = Blueprint(load_study(file, assignments(overrides, "--set")), "fast")
+    for configuration in blueprint.reachable():
+        for task in blueprint.maker.cell(configuration, 0).tasks:
+            task.embed_text()
+    print(f"Ready: {', '.join(blueprint.resolver.datasets)}. Offline nodes need STUDY_CACHE={cache_folder()}")

@@ -1,0 +1,1 @@
+"""Ray: starting or joining it, and running packs as Tune trials."""

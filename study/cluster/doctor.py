@@ -1,0 +1,62 @@
+"""Checks of the installation, here and on every node of a cluster."""
+
+from __future__ import annotations
+
+import socket
+from dataclasses import dataclass
+
+from study.cluster.connection import connect
+from study.cluster.resources import allotted_gpus
+from study.engine.options import Options
+from study.versions import versions
+
+_MUST_AGREE = ("python", "ray", "torch", "dgl", "numpy", "scipy")
+
+
+@dataclass(frozen=True)
+class NodeReport:
+    host: str
+    versions: dict[str, str]
+    devices: list[str]
+    problems: list[str]
+
+
+def examine_this_node(declared_gpus: float = 0) -> NodeReport:
+    devices, problems = [], []
+    try:
+        from study.worker.self_test import working_devices
+
+        devices = working_devices()
+    except Exception as error:
+        problems.append(f"a small training fails: {type(error).__name__}: {error}")
+    if declared_gpus and len(devices) == 1:
+        problems.append(f"Ray sees {declared_gpus:g} GPU here, and torch can use none")
+    return NodeReport(socket.gethostname(), versions(), devices, problems)
+
+
+def examine(options: Options) -> list[NodeReport]:
+    """One report for each node. Versions are compared with this process's."""
+    with connect(options, [], print):
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        probe = ray.remote(examine_this_node)
+        asked = [
+            probe.options(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote(
+                node["Resources"].get("GPU", 0) if options.cluster else allotted_gpus()
+            )
+            for node in nodes
+        ]
+        reports = []
+        for node, answer in zip(nodes, asked):
+            try:
+                reports.append(ray.get(answer, timeout=120))
+            except (ray.exceptions.RayError, ImportError) as error:
+                reports.append(NodeReport(node["NodeManagerHostname"], {}, [], [str(error).strip().splitlines()[-1]]))
+    ours = versions()
+    for report in reports:
+        for name in _MUST_AGREE:
+            if report.versions.get(name, ours[name]).partition("+")[0] != ours[name].partition("+")[0]:
+                report.problems.append(f"{name} is {report.versions[name]} there and {ours[name]} here")
+    return reports

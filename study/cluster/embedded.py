@@ -1,0 +1,78 @@
+"""A private Ray on this machine: on loopback, behind a random token, and contacting nothing outside."""
+
+from __future__ import annotations
+
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from study.cluster.resources import allotted_cpus, allotted_memory
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+}
+_PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+
+
+@contextmanager
+def _without_outside_contact() -> Iterator[None]:
+    """Ray's API server asks cloud metadata addresses whatever the settings say, and nothing here needs it."""
+    from ray._private import node, ray_constants
+
+    before = node.Node.start_api_server, ray_constants.ENABLE_RAY_CLUSTER
+    node.Node.start_api_server = lambda *args, **kwargs: None  # type: ignore[method-assign]
+    ray_constants.ENABLE_RAY_CLUSTER = False  # it is read on import, which the caller may have done long ago
+    try:
+        yield
+    finally:
+        node.Node.start_api_server, ray_constants.ENABLE_RAY_CLUSTER = before  # type: ignore[method-assign]
+
+
+@contextmanager
+def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
+    """Start Ray for the block. Studies that run inside share it, and so can a Tuner of your own."""
+    # Ray's sockets lie in its folder, and a socket's path may have about 100 bytes.
+    folder = tempfile.mkdtemp(prefix="ray-", dir=None if len(tempfile.gettempdir().encode()) < 20 else "/tmp")
+    try:
+        with environment(QUIET | _PRIVATE), _without_outside_contact():
+            import ray
+
+            try:
+                ray.init(
+                    address="local",
+                    num_cpus=cpus or allotted_cpus(),
+                    num_gpus=gpus,
+                    object_store_memory=_object_store_bytes(),
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=folder,
+                )
+                yield
+            finally:
+                ray.shutdown()
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _object_store_bytes() -> int:
+    """A share of what is allotted, which under Slurm is less than Ray would see. Past /dev/shm, Ray uses the disk."""
+    shared = shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else 0  # noqa: PTH112
+    return int(max(min(0.3 * allotted_memory(), max(0.9 * shared, 2 << 30), 64 << 30), 100 << 20))

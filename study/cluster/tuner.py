@@ -1,0 +1,142 @@
+"""One Tuner runs all of a study's packs. Its own checkpoints, loggers and signal handlers are off."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
+
+from study.cluster.connection import Cluster
+from study.cluster.dispatch import Dispatcher
+from study.cluster.embedded import environment
+from study.cluster.trainable import PackTrainable
+from study.engine.scheduler import Scheduler
+from study.errors import RunError
+from study.worker.job import Settings
+
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+    "TUNE_MAX_PENDING_TRIALS_PG": "10000",
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1000000",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+class _Link:
+    """Tune pickles its searcher, callbacks and stopper, for a restore that is never used. The dispatcher stays out."""
+
+    dispatcher: Dispatcher
+
+    def linked(self, dispatcher: Dispatcher) -> Any:
+        self.dispatcher = dispatcher
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+    def __deepcopy__(self, memo: object) -> _Link:
+        return self
+
+
+class _PackSearcher(_Link, Searcher):
+    def suggest(self, trial_id: str) -> Any:
+        if self.dispatcher.is_done:
+            return Searcher.FINISHED
+        return {"exchange": self.dispatcher.exchange_name} if self.dispatcher.admit(trial_id) else None
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        pass
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+
+class _Events(_Link, tune.Callback):
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self.dispatcher.started(trial.trial_id)
+
+    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self.dispatcher.ended(trial.trial_id)
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self.dispatcher.ended(trial.trial_id, trial.get_pickled_error() or RuntimeError(trial.get_error()))
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self.dispatcher.poll()
+
+
+class _WhenDone(_Link, tune.Stopper):
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self.dispatcher.is_done
+
+
+class _NewestFirst(FIFOScheduler):
+    """A freed worker goes to the newest trial. Given to the oldest, it would cancel a worker that is starting."""
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        recent = reversed(tune_controller.get_trials()[-10_000:])
+        return next((trial for trial in recent if trial.status == Trial.PENDING), None)
+
+
+def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[int], None]) -> None:
+    scheduler.estimator.on_gpu = cluster.on_gpu
+    dispatcher = Dispatcher(scheduler, cluster, settings, tick)
+    with (
+        tempfile.TemporaryDirectory(prefix="study-tune-") as folder,
+        environment(_TUNE_SETTINGS),
+        _tidy(dispatcher, cluster),
+    ):
+        tune.Tuner(
+            tune.with_resources(PackTrainable, tune.PlacementGroupFactory([cluster.request])),
+            tune_config=tune.TuneConfig(
+                search_alg=_PackSearcher().linked(dispatcher),
+                scheduler=_NewestFirst(),
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name="packs",
+                storage_path=folder,
+                verbose=0,
+                callbacks=[_Events().linked(dispatcher)],
+                stop=_WhenDone().linked(dispatcher),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+    if not dispatcher.is_done:
+        raise RunError("Ray Tune stopped early. What had finished is stored; the same command goes on from there")
+
+
+@contextmanager
+def _tidy(dispatcher: Dispatcher, cluster: Cluster) -> Iterator[None]:
+    """Keep Tune quiet, and after an exception free the workers, since the caller's Ray may live on."""
+    logger = logging.getLogger("ray.tune")
+    level, job, before = logger.level, ray.get_runtime_context().get_job_id(), set(placement_group_table())
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        raise RunError(f"the connection to Ray was lost: {error}") from error
+    finally:
+        logger.setLevel(level)
+        if cluster.borrowed:
+            dispatcher.close()
+            for group in set(placement_group_table()) - before:
+                if group.endswith(job):
+                    remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(group)))

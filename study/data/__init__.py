@@ -1,0 +1,1 @@
+"""The bridge to dglmodels.data: data sets as arrays keyed by content."""

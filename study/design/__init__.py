@@ -1,0 +1,1 @@
+"""From a Study to configurations and the tasks that they need."""

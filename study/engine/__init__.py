@@ -1,0 +1,1 @@
+"""Running a study: what is missing, in which packs, in which order."""

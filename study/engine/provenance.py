@@ -1,0 +1,36 @@
+"""run.json: what the last run did, and on what."""
+
+from __future__ import annotations
+
+import json
+import platform
+from collections.abc import Mapping
+
+from study.engine.options import Options
+from study.engine.scheduler import Tally
+from study.report.results import Results
+from study.store.files import write_atomically
+
+
+def write_run_file(
+    results: Results, tally: Tally, seconds: float, options: Options, hardware: Mapping[str, object], tracking: str
+) -> None:
+    manifest = results.manifest
+    facts = {
+        "name": manifest.name,
+        "revision": manifest.revision,
+        "cells": tally.cells,
+        "computed": tally.computed,
+        "reused": tally.reused,
+        "failed": tally.failed,
+        "seconds": round(seconds, 2),
+        "tasks": tally.tasks,
+        "command": manifest.command,
+        "only": list(options.only),
+        "precision": options.precision,
+        "study": manifest.document,
+        "versions": manifest.versions,
+        "hardware": {"system": platform.platform(), **hardware},
+        "tracking": tracking,
+    }
+    write_atomically(results.folder / "run.json", json.dumps(facts, indent=2, ensure_ascii=False) + "\n")

@@ -1,0 +1,126 @@
+"""A run from start to end: plan, train what is missing, write the results."""
+
+from __future__ import annotations
+
+import os
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from study.design.blueprint import Blueprint
+from study.engine.estimate import Estimator
+from study.engine.options import Options
+from study.engine.progress import Progress
+from study.engine.provenance import write_run_file
+from study.engine.scheduler import Campaign, Scheduler
+from study.engine.signals import interruptible
+from study.errors import RunError
+from study.report.publish import publish
+from study.report.results import Results
+from study.spec.study import Study
+from study.store.manifest import Manifest
+from study.store.store import Store
+from study.store.study_folder import StudyFolder
+from study.tracking.tracker import Tracker
+
+_SECONDS_BETWEEN_SAVES = 2
+
+
+class Run:
+    def __init__(self, blueprint: Blueprint, options: Options, command: Sequence[str], progress: Progress) -> None:
+        self._blueprint, study = blueprint, blueprint.study
+        self._study, self._options, self._command, self._progress = study, options, command, progress
+        self._store = Store(options.results)
+        self._folder = StudyFolder(options.results, study.name)
+        self._scheduler = Scheduler(self._store, Estimator(options.precision), options.retry_failed)
+        self._scheduler.on_failure = progress.failure
+        self._unsaved, self._saved_at = True, 0.0
+        self._hardware: dict[str, object] = {}
+
+    def execute(self) -> Results:
+        for note in self._blueprint.notes:
+            self._progress.say(f"note: {note}")
+        tracker = Tracker(self._store, self._store.create(), self._progress.say)
+        with self._folder.locked(), interruptible(), ExitStack() as stack:
+            try:
+                self._scheduler.start(self._campaigns(stack))
+                if self._scheduler.unsettled:
+                    self._train(tracker)
+                return self._conclude(tracker)
+            except KeyboardInterrupt:
+                self._save()
+                self._folder.set_state(state="interrupted")
+                raise
+            except OSError as error:
+                raise RunError(f"{error}. What had finished is stored; the same command goes on from there") from error
+            finally:
+                tracker.stop()
+                self._progress.close()
+
+    def _campaigns(self, stack: ExitStack) -> list[Campaign]:
+        blueprint = self._blueprint
+        if not self._study.search:
+            return [(cells for cells in [blueprint.enter_design()])]
+        from study.search.campaign import SearchCampaign
+        from study.search.journal import Journal, journal_path
+        from study.search.sampling import quiet_optuna
+
+        def changed() -> None:
+            self._unsaved = True
+
+        stack.enter_context(quiet_optuna())
+        journal = Journal(journal_path(self._options.results, self._study.name))
+        return [SearchCampaign(blueprint, slot, self._scheduler, journal, changed).run() for slot in blueprint.slots]
+
+    def _train(self, tracker: Tracker) -> None:
+        from study.cluster.connection import connect
+
+        scheduler = self._scheduler
+        with connect(self._options, scheduler.unsettled.values(), self._progress.say) as cluster, interruptible():
+            from study.cluster.tuner import run_packs
+
+            self._hardware = cluster.describe()
+            self._save()
+            self._folder.set_state(state="running", pid=os.getpid(), host=socket.gethostname())
+            tracker.follow(self._folder)
+            run_packs(scheduler, cluster, self._options.worker_settings, self._tick)
+
+    def _tick(self, workers: int) -> None:
+        scheduler, study = self._scheduler, self._study
+        tally, total, seconds = scheduler.tally, scheduler.tally.cells, scheduler.seconds_left()
+        if study.search:
+            each = study.search.trials * len(study.seeds) + 2 * (study.search.confirm_seeds or len(study.seeds))
+            total = max(total, each * len(self._blueprint.slots))
+            seconds *= (total - tally.settled) / max(tally.cells - tally.settled, 1)
+        self._progress.update(tally.settled, total, tally.failed, seconds / max(workers, 1))
+        if self._unsaved and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            self._save()
+
+    def _save(self) -> Manifest:
+        manifest = self._folder.save(self._blueprint.manifest(self._command, self._scheduler.faults))
+        self._unsaved, self._saved_at = False, time.monotonic()
+        return manifest
+
+    def _conclude(self, tracker: Tracker) -> Results:
+        self._progress.close()
+        tracker.stop()
+        results = Results(self._save(), self._store, self._folder.path)
+        publish(results)
+        tracker.sync(results)
+        tally, seconds = self._scheduler.tally, time.monotonic() - self._blueprint.started
+        write_run_file(results, tally, seconds, self._options, self._hardware, tracker.shown_uri)
+        self._folder.set_state(state="failed" if tally.failed else "finished")
+        return results
+
+
+def command_line(study: Study, overrides: Sequence[str], options: Options) -> list[str]:
+    """The command that gives the same results."""
+    words = ["study", "run", study.source, *(word for override in overrides for word in ("--set", override))]
+    if options.results != Path("results").absolute():
+        words += [
+            "--results",
+            os.path.relpath(options.results) if options.results.is_relative_to(Path.cwd()) else str(options.results),
+        ]
+    return words + ["--precision", options.precision] * (options.precision != "fast")

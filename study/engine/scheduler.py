@@ -1,0 +1,223 @@
+"""Which tasks are missing, which are ready, and which go to a worker together."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+
+from study.design.tasks import Cell, PlannedTask
+from study.engine.estimate import Estimator
+from study.store.records import Record, Result, cell_metrics
+from study.store.store import Store
+from study.worker.job import Job
+
+Campaign = Generator[Sequence[Cell], None, None]
+"""Yields cells, and is resumed when each has a result. A grid yields once; a search, round after round."""
+
+ATTEMPTS = 3
+_MOST_TASKS = 512
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A pack on its way to a worker, with the bytes of its inputs."""
+
+    tasks: Sequence[PlannedTask]
+    inputs: dict[str, bytes]
+    checkpoints: dict[str, bytes]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [task.job for task in self.tasks]
+
+
+@dataclass(slots=True)
+class _Wait:
+    """Something that happens when `missing` tasks have all settled."""
+
+    missing: int
+    then: Callable[[], None]
+
+
+@dataclass
+class Tally:
+    cells: int = 0
+    computed: int = 0
+    reused: int = 0
+    failed: int = 0
+    tasks: Counter[str] = field(default_factory=Counter)
+    """Those that ran, by stage."""
+
+    @property
+    def settled(self) -> int:
+        return self.computed + self.reused + self.failed
+
+
+class Scheduler:
+    def __init__(self, store: Store, estimator: Estimator, retry_failed: bool = False) -> None:
+        self.store, self.estimator = store, estimator
+        self.tally = Tally()
+        self.faults: dict[str, str] = {}
+        """Passing failures by key. They are not stored, so the next run tries again."""
+        self.on_failure: Callable[[Record], None] = lambda record: None
+        self.unsettled: dict[str, PlannedTask] = {}
+        self._retry_failed = retry_failed
+        self._records: dict[str, Record] = {}
+        self._ran: set[str] = set()
+        self._cells: set[tuple[str, ...]] = set()
+        self._waits: dict[str, list[_Wait]] = defaultdict(list)
+        self._ready: dict[str, list[tuple[float, str, int, PlannedTask]]] = defaultdict(list)
+        self._attempts: Counter[str] = Counter()
+        self._order = count()
+        self._due: deque[Callable[[], None]] = deque()
+        self._nominal: dict[str, float] = defaultdict(float)
+
+    def start(self, campaigns: Sequence[Campaign]) -> None:
+        self._due.extend(partial(self._advance, campaign) for campaign in campaigns)
+        self._drain()
+
+    def metrics(self, cell: Cell) -> dict[str, float] | None:
+        """Of a settled cell; None if it failed."""
+        records = [self._records[task.key] for task in cell.tasks]
+        return None if any(record.error for record in records) else cell_metrics(records)
+
+    def has_fault(self, cell: Cell) -> bool:
+        return any(task.key in self.faults for task in cell.tasks)
+
+    def seconds_left(self) -> float:
+        """Of one worker, for the tasks known so far."""
+        return sum(seconds * self.estimator.correction(function) for function, seconds in self._nominal.items())
+
+    def next_parcel(self, idle_workers: int, seconds: float) -> Parcel | None:
+        """Ready tasks of one stage that take about `seconds`, and leave the other idle workers their share.
+
+        Later stages go first, so that cells finish early; within a stage, long tasks go first.
+        """
+        while queues := [queue for queue in self._ready.values() if queue]:
+            queue = max(queues, key=lambda queue: queue[0][-1].depth)
+            limit = min(-(-len(queue) // idle_workers), _MOST_TASKS)
+            tasks = [heapq.heappop(queue)[-1]]
+            planned = self.estimator.seconds(tasks[0])
+            while len(tasks) < limit and (planned := planned + self.estimator.seconds(queue[0][-1])) <= seconds:
+                # A task that was lost goes alone: it may be what killed the worker.
+                if tasks[0].key in self._attempts or queue[0][-1].key in self._attempts:
+                    break
+                tasks.append(heapq.heappop(queue)[-1])
+            if parcel := self._load(tasks):
+                return parcel
+        return None
+
+    def finish(self, result: Result) -> None:
+        record = result.record
+        if record.key not in self.unsettled:
+            return
+        if not record.error:
+            self.estimator.learn(self.unsettled[record.key], record.seconds)
+        if result.passing:
+            self.faults[record.key] = str(record.error)
+        else:
+            self.store.put(result)
+        self._ran.add(record.key)
+        self.tally.tasks[record.stage] += 1
+        self._settle(record)
+        self._drain()
+
+    def lose(self, parcel: Parcel, cause: str) -> None:
+        """Its worker died. What it had not finished runs again, a bounded number of times."""
+        for task in parcel.tasks:
+            if task.key in self.unsettled:
+                self._attempts[task.key] += 1
+                if self._attempts[task.key] < ATTEMPTS:
+                    self._enqueue(task)
+                else:
+                    error = f"its worker was lost {ATTEMPTS} times: {cause}"
+                    self.finish(Result(Record(key=task.key, stage=task.job.stage, error=error), None, passing=True))
+
+    def _advance(self, campaign: Campaign) -> None:
+        cells = next(campaign, None)
+        if cells is None:
+            return
+        for cell in cells:
+            identity = tuple(task.key for task in cell.tasks)
+            for task in cell.tasks:
+                self._require(task)
+            if identity not in self._cells:
+                self._cells.add(identity)
+                self.tally.cells += 1
+                self._after(cell.tasks, partial(self._count, cell))
+        self._after([task for cell in cells for task in cell.tasks], partial(self._advance, campaign))
+
+    def _count(self, cell: Cell) -> None:
+        if any(self._records[task.key].error for task in cell.tasks):
+            self.tally.failed += 1
+        elif cell.tasks[-1].key in self._ran:
+            self.tally.computed += 1
+        else:
+            self.tally.reused += 1
+
+    def _require(self, task: PlannedTask) -> None:
+        if task.key in self._records or task.key in self.unsettled:
+            return
+        record = self.store.get(task.key)
+        if record and not (record.error and self._retry_failed):
+            self._settle(record)
+        else:
+            self._schedule(task)
+
+    def _schedule(self, task: PlannedTask) -> None:
+        self.unsettled[task.key] = task
+        self._nominal[task.job.function] += self.estimator.nominal(task)
+        self._after(task.inputs, partial(self._release, task))
+
+    def _release(self, task: PlannedTask) -> None:
+        failed = next((self._records[source.key] for source in task.inputs if self._records[source.key].error), None)
+        if failed:
+            self._settle(Record(key=task.key, stage=task.job.stage, error=failed.error), report=False)
+        else:
+            self._enqueue(task)
+
+    def _enqueue(self, task: PlannedTask) -> None:
+        entry = -self.estimator.nominal(task), task.job.shape, next(self._order), task
+        heapq.heappush(self._ready[task.job.function], entry)
+
+    def _load(self, tasks: Sequence[PlannedTask]) -> Parcel | None:
+        """None if an input turns out to be damaged. It is then computed again, and the tasks wait for it."""
+        sources = {source.key: source for task in tasks for source in task.inputs}
+        inputs = {key: content for key in sources if (content := self.store.tensors(key)) is not None}
+        if len(inputs) == len(sources):
+            saved = {task.key: state for task in tasks if (state := self.store.checkpoint(task.key))}
+            return Parcel(tasks, inputs, saved)
+        for key in sources.keys() - inputs.keys() - self.unsettled.keys():
+            if not self._records[key].error:
+                self._schedule(sources[key])
+        for task in tasks:
+            self._after(task.inputs, partial(self._release, task))
+        self._drain()
+        return None
+
+    def _settle(self, record: Record, report: bool = True) -> None:
+        if task := self.unsettled.pop(record.key, None):
+            self._nominal[task.job.function] -= self.estimator.nominal(task)
+        self._records[record.key] = replace(record, curves={}, place={}, traceback=None)
+        if record.error and report:
+            self.on_failure(record)
+        for wait in self._waits.pop(record.key, ()):
+            wait.missing -= 1
+            if not wait.missing:
+                self._due.append(wait.then)
+
+    def _after(self, tasks: Sequence[PlannedTask], then: Callable[[], None]) -> None:
+        keys = {task.key for task in tasks if task.key in self.unsettled}
+        wait = _Wait(len(keys), then)
+        for key in keys:
+            self._waits[key].append(wait)
+        if not keys:
+            self._due.append(then)
+
+    def _drain(self) -> None:
+        while self._due:
+            self._due.popleft()()

@@ -1,0 +1,38 @@
+"""The parameters that every method has."""
+
+from __future__ import annotations
+
+from study.interface.params import Param
+
+COMMON_PARAMS = (
+    Param(
+        "data.split",
+        str,
+        None,
+        "`given`, `random` (60/20/20, from the seed) or `per_class` (20 a class). Default: given, where there is one",
+        choices=("given", "random", "per_class"),
+    ),
+    Param(
+        "data.normalize",
+        str,
+        None,
+        "`rows` sum to 1; `standard` z-scores columns. Default: the data set's custom, none for your own",
+        choices=("none", "rows", "standard"),
+    ),
+    Param(
+        "data.setting",
+        str,
+        "transductive",
+        "`inductive` drops the edges between training, validation and test nodes",
+        choices=("transductive", "inductive"),
+    ),
+    Param(
+        "data.features",
+        str,
+        "given",
+        "`text` feeds the model the text embeddings, so it needs the encoder at inference",
+        choices=("given", "text"),
+    ),
+    Param("text.encoder", str, "sentence-transformers/all-MiniLM-L6-v2", "A model's name on Hugging Face, or a folder"),
+    Param("analysis.cost", bool, False, "Train each stage alone, and report time, peak memory and latency"),
+)

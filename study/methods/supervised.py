@@ -1,0 +1,27 @@
+"""A backbone with a linear classifier, trained on labels alone."""
+
+from __future__ import annotations
+
+from study.interface.method import Method, Stage
+from study.methods.analyses import ANALYSIS_PARAMS, analysis_stages
+from study.methods.backbone_params import MODELS, PACKED, backbone_params, backbone_problems, model_defaults
+from study.methods.costs import backbone_cost
+
+BACKBONE_PARAMS = backbone_params("backbone", MODELS, 200)
+BACKBONE = Stage(
+    "backbone",
+    "study.methods.stages.backbone:train_backbone",
+    reads=["backbone"],
+    varies=[f"backbone.{name}" for name in PACKED],
+    alone=lambda config: bool(config.get("backbone.batch_size")),
+    cost=backbone_cost,
+)
+
+METHOD = Method(
+    [*BACKBONE_PARAMS, *ANALYSIS_PARAMS],
+    [BACKBONE, *analysis_stages("backbone", ["backbone"])],
+    help="A backbone with a linear classifier, trained on labels alone",
+    defaults=lambda given, info: model_defaults("backbone", given),
+    problems=backbone_problems,
+    export="study.methods.stages.exports:model_file",
+)

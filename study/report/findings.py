@@ -1,0 +1,149 @@
+"""What a study found, and what its reader should beware of, in sentences."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import log
+from statistics import fmean, pvariance
+
+from study.report import wording
+from study.report.results import Results, Row
+from study.report.search import search_name
+from study.report.wording import counted, with_spread, words
+from study.spec.yaml_file import inline
+
+_NAMED = 4
+
+
+def findings(results: Results) -> list[str]:
+    found = list(_winners(results) if results.manifest.search else _best(results))
+    return found or ["No configuration has a complete result yet."]
+
+
+def warnings(results: Results) -> list[str]:
+    found = []
+    total = sum(len(row.cells) for row in results.rows)
+    if failed := results.count("failed"):
+        found.append(
+            f"{failed} of {counted(total, 'cell')} failed. A configuration with a failed cell has no mean and cannot be the best."
+        )
+    if pending := results.count("pending"):
+        found.append(f"{pending} of {counted(total, 'cell')} have no result yet; means are over the seeds that have.")
+    if any(len(row.cells) == 1 for row in results.with_role("design", "winner")):
+        found.append("One seed gives no interval and no verdict.")
+    if results.count("ok") and results.selection_metric not in results.metrics:
+        found.append(f"The method reports no {results.selection_metric}, so nothing can be ranked.")
+    return found + list(dict.fromkeys(_edges(results)))
+
+
+def failures(results: Results) -> list[tuple[str, str | None, list[str]]]:
+    """Each cause, with its traceback and the cells that it struck."""
+    causes: dict[str, tuple[str | None, list[str]]] = {}
+    for row in results.rows:
+        for cell in row.cells:
+            if cell.error:
+                causes.setdefault(cell.error, (cell.traceback, []))[1].append(
+                    f"{results.name_of(row)}, seed {cell.seed}"
+                )
+    return [(error, *details) for error, details in causes.items()]
+
+
+def grid_importances(results: Results, rows: list[Row]) -> dict[str, float]:
+    """Each grid axis's own share of the variance between the configurations' validation means."""
+    means = [(row.entry.labels, mean) for row in rows if (mean := row.mean(results.selection_metric)) is not None]
+    axes = [
+        name for name in [*results.manifest.grid, "variant"] if len({repr(labels.get(name)) for labels, _ in means}) > 1
+    ]
+    if len(axes) < 2 or not (total := pvariance([mean for _, mean in means])):
+        return {}
+    shares = {}
+    for axis in axes:
+        groups = defaultdict(list)
+        for labels, mean in means:
+            groups[repr(labels[axis])].append(mean)
+        shares[axis] = pvariance([fmean(group) for group in groups.values() for _ in group]) / total
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def _score(results: Results, row: Row) -> str:
+    estimate = row.estimate(results.score_metric)
+    return with_spread(results.score_metric, estimate) if estimate else "nothing"
+
+
+def _best(results: Results) -> Iterator[str]:
+    metric = results.score_metric
+    for dataset, row in results.best.items():
+        alone = len(results.by_dataset("design")[dataset]) == 1
+        name = results.name_of(row, without=["dataset"])
+        subject = f"{name} reaches" if alone else f"the best on validation nodes is {name}, with"
+        yield f"On {dataset}, {subject} a {words(metric)} of {_score(results, row)} over {counted(len(row.cells), 'seed')}."
+    if not results.comparisons:
+        return
+    verdicts = Counter(comparison.verdict for comparison in results.comparisons.values())
+    references = {
+        results.name_of(results.by_id[str(results.by_id[name].entry.reference)]) for name in results.comparisons
+    }
+    against = references.pop() if len(references) == 1 else "each one's reference"
+    yield f"Compared with {against}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}."
+    resolved = [(name, c) for name, c in results.comparisons.items() if c.verdict in ("better", "worse")]
+    for name, comparison in sorted(resolved, key=lambda item: -abs(item[1].difference.mean))[:_NAMED]:
+        size = wording.number(metric, abs(comparison.difference.mean))
+        yield f"{results.name_of(results.by_id[name])} is {comparison.verdict}, by {size} points."
+
+
+def _winners(results: Results) -> Iterator[str]:
+    assert results.manifest.search
+    metric = results.score_metric
+    for row in results.with_role("winner"):
+        if not row.is_complete:
+            continue
+        settings = ", ".join(
+            f"{name}={inline(v)}" for name in row.entry.suggested if (v := row.entry.labels[name]) is not None
+        )
+        lead = f"{name}: the" if (name := search_name(results, row)) else "The"
+        sentence = f"{lead} winner is trial {row.entry.trial} ({settings or 'the base'}). On {counted(len(row.cells), 'fresh seed')} "
+        sentence += f"its {words(metric)} is {_score(results, row)}"
+        if comparison := results.comparisons.get(row.entry.id):
+            other = results.by_id[str(row.entry.reference)]
+            rival = "the base" if other.entry.role == "base" else f"the winner of {other.entry.labels['variant']}"
+            sentence += f", against {_score(results, other)} for {rival}: {comparison.verdict}"
+        ending = results.manifest.search.endings.get(row.entry.slot)
+        yield f"{sentence}." + f" The search stopped when {ending}." * bool(ending)
+
+
+def _edges(results: Results) -> Iterator[str]:
+    """Where the best value is the first or last one tried, and the parameter could go further."""
+    manifest = results.manifest
+
+    def warn(name: str, value: float, edge: float, dataset: str) -> Iterator[str]:
+        if edge not in manifest.limits.get(name, ()):
+            yield f"On {dataset} the best {name}, {inline(value)}, lies at the edge of its range; a better value may lie beyond."
+
+    if manifest.search:
+        for row in results.with_role("winner"):
+            for name, value in row.entry.suggested.items():
+                given, dataset = manifest.search.space[name], row.entry.labels["dataset"]
+                if row.entry.labels[name] is None:
+                    continue
+                if isinstance(given, dict):
+                    low, high, at = (log(v) if given["log"] else v for v in (given["low"], given["high"], value))
+                    if min(at - low, high - at) <= 0.05 * (high - low):
+                        yield from warn(name, value, given["low" if at - low < high - at else "high"], dataset)
+                elif is_numeric(given) and len(given) > 2 and value in (min(given), max(given)):
+                    yield from warn(name, value, value, dataset)
+        return
+    for dataset, rows in results.by_dataset("design").items():
+        for name in manifest.columns:
+            along = [r for r in rows if (name in manifest.grid or name in r.entry.swept) and r.is_complete]
+            scored = {r.entry.id: (r.mean(results.selection_metric) or 0, r.entry.labels[name]) for r in along}
+            tried = [value for _, value in scored.values() if value is not None]
+            if is_numeric(tried) and len(set(tried)) > 2:
+                top = max(score for score, _ in scored.values())
+                best = {value for score, value in scored.values() if score == top}
+                if best in ({min(tried)}, {max(tried)}):
+                    yield from warn(name, min(best), min(best), dataset)
+
+
+def is_numeric(values: list[object]) -> bool:
+    return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)

@@ -1,0 +1,58 @@
+"""Writing a study's folder: the CSV files, the tables, the figures and the page."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from study.digest import digest
+from study.report.frames import to_csv
+from study.report.results import Results
+from study.search.winners import write_winners
+from study.store.files import write_atomically
+
+_INDEX = ".report.json"
+
+
+def publish(results: Results, force: bool = False) -> None:
+    """Drawing is skipped where neither the results nor the report's code have changed."""
+    folder = results.folder
+    cells = to_csv(results.cells)
+    write_atomically(folder / "cells.csv", cells)
+    write_atomically(folder / "summary.csv", to_csv(results.summary))
+    write_winners(results.manifest, folder)
+    code = [
+        path.read_text(encoding="utf-8")
+        for path in sorted(Path(__file__).parent.rglob("*.*"))
+        if path.suffix in (".py", ".html")
+    ]
+    version = digest(cells, results.manifest.model_dump_json(), code)
+    before_version, before = published(folder)
+    if not force and version == before_version and all((folder / name).is_file() for name in before):
+        return
+    from study.report.markup import to_latex, to_markdown
+    from study.report.page import draw_all, render
+    from study.report.tables import study_tables
+
+    tables, pictures = study_tables(results), draw_all(results)
+    files: dict[str, str | bytes] = {"report.html": render(results, tables, pictures)}
+    for table in tables:
+        stem = "".join(letter if letter.isalnum() else "_" for letter in table.name)
+        files |= {f"tables/{stem}.tex": to_latex(table), f"tables/{stem}.md": to_markdown(table)}
+    for picture in pictures:
+        files |= {f"figures/{picture.name}.png": picture.png, f"figures/{picture.name}.pdf": picture.pdf}
+    write_atomically(folder / _INDEX, json.dumps(["", sorted({*files, *before})]))
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for name in set(before) - files.keys():  # an earlier revision's
+        (folder / name).unlink(missing_ok=True)
+    write_atomically(folder / _INDEX, json.dumps([version, sorted(files)]))
+
+
+def published(folder: Path) -> tuple[str, list[str]]:
+    """The version of the report that is on disk, and its files."""
+    try:
+        version, names = json.loads((folder / _INDEX).read_bytes())
+        return str(version), [name for name in names if ".." not in name and not Path(name).is_absolute()]
+    except (OSError, ValueError, TypeError):
+        return "", []

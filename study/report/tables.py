@@ -1,0 +1,155 @@
+"""A study's tables, before any format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, pstdev
+from typing import Any
+
+from study.report import wording
+from study.report.results import Results, Row
+from study.report.search import objective_values, pareto_front, trials_by_search
+from study.spec.yaml_file import inline
+
+BOLD_NOTE = " Bold: the best on validation nodes."
+_TRIALS_SHOWN = 10
+_SPREADS = {"interval": " ± half the 95% interval", "std": " ± the standard deviation", "none": ""}
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    header: Sequence[str]
+    body: Sequence[Sequence[str]]
+    numeric: Sequence[bool]
+    bold: set[tuple[int, int]] = field(default_factory=set)
+    """Rows and columns."""
+
+
+def study_tables(results: Results) -> list[Table]:
+    """The main one first."""
+    report = results.manifest.report
+    metrics = report["metrics"] or [results.score_metric]
+    shaped = [_shaped(results, metric) for metric in metrics] if report["rows"] or report["columns"] else []
+    search = [_trials(results)] if results.manifest.search else []
+    return [table for table in (*shaped, _results(results), *search) if table.body]
+
+
+def _shown(value: Any) -> str:
+    return "–" if value is None else inline(value)
+
+
+def _value(results: Results, row: Row, metric: str) -> str:
+    if failed := row.count("failed"):
+        return f"{failed} of {len(row.cells)} failed"
+    estimate = row.estimate(metric)
+    if estimate is None:
+        return "–"
+    partial = f" ({estimate.count} of {len(row.cells)})" if row.count("pending") else ""
+    return wording.with_spread(metric, estimate, results.manifest.report["spread"]) + partial
+
+
+def _caption(results: Results, rows: Sequence[Row]) -> str:
+    seeds = max((len(row.cells) for row in rows), default=0)
+    if seeds == 1:
+        return "One seed, so no interval."
+    fresh = "fresh " * any(row.entry.role == "winner" for row in rows)
+    return f"Mean over {seeds} {fresh}seeds{_SPREADS[results.manifest.report['spread']]}."
+
+
+def _results(results: Results) -> Table:
+    manifest, rows = results.manifest, results.with_role("design", "base", "winner")
+    in_variant = "variant" in manifest.columns and not manifest.search
+    columns = [name for name in results.shown_columns if not in_variant or name in (*manifest.grid, "variant")]
+    columns = columns or ["dataset"]
+    metrics = list(dict.fromkeys([results.selection_metric, results.score_metric, *(manifest.report["metrics"] or ())]))
+    header = [*columns, *["Role"] * bool(manifest.search), *map(wording.title, metrics)]
+    first_metric = len(header) - len(metrics)
+    references = {row.entry.reference for row in rows}
+    best = {row.entry.id for row in results.best.values()} if len(rows) > len(results.best) else set()
+    body = []
+    for row in rows:
+        line = [*(_shown(row.entry.labels[name]) for name in columns), *[row.entry.role] * bool(manifest.search)]
+        line += [_value(results, row, metric) for metric in metrics]
+        if comparison := results.comparisons.get(row.entry.id):
+            p_value = (
+                "–"
+                if comparison.p_holm is None
+                else "< 0.001"
+                if comparison.p_holm < 1e-3
+                else f"{comparison.p_holm:.3f}"
+            )
+            line += [
+                wording.with_spread(results.score_metric, comparison.difference, signed=True),
+                p_value,
+                comparison.verdict,
+            ]
+        elif results.comparisons:
+            line += ["", "", "reference" * (row.entry.id in references)]
+        body.append(line)
+    caption = _caption(results, rows) + BOLD_NOTE * bool(best)
+    if results.comparisons:
+        header += ["Difference", "p (Holm)", "Verdict"]
+        caption += f" Differences in {wording.words(results.score_metric)} are paired by seed, ± half the 95% interval."
+    numeric = [index >= first_metric and name != "Verdict" for index, name in enumerate(header)]
+    bold = {
+        (i, first_metric + j) for i, row in enumerate(rows) if row.entry.id in best for j in range(min(2, len(metrics)))
+    }
+    return Table("results", caption, header, body, numeric, bold)
+
+
+def _shaped(results: Results, metric: str) -> Table:
+    """A paper's layout. Whatever else varies joins the rows, so that nothing is averaged in silence."""
+    manifest, report = results.manifest, results.manifest.report
+    rows, across = results.with_role("design", "winner"), report["columns"] or []
+    varied = [
+        name
+        for name in [*manifest.grid, "variant", *(n for r in rows for n in r.entry.swept)]
+        if name in results.shown_columns
+    ]
+    down = list(dict.fromkeys([*(report["rows"] or []), *(name for name in varied if name not in across)]))
+    places: dict[tuple[str, ...], dict[tuple[str, ...], Row]] = {}
+    for row in rows:
+        for point in row.entry.points:
+            values = {"method": row.entry.method, **row.entry.params, **row.entry.labels, **point}
+            side, top = (tuple(_shown(values.get(name)) for name in names) for names in (down, across))
+            places.setdefault(side, {})[top] = row
+    tops = list({top: None for line in places.values() for top in line})
+    header = [*down, *(" / ".join(top) or wording.title(metric) for top in tops)]
+    groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for top in tops if report["across"] else ():
+        groups.setdefault(tuple(v for name, v in zip(across, top) if name != report["across"]), []).append(top)
+    header += [" / ".join([*group, word]) for group in groups for word in ("Mean", "Spread")]
+    body = []
+    for side, line in places.items():
+        cells = [*side, *(_value(results, line[top], metric) if top in line else "–" for top in tops)]
+        for members in groups.values():
+            means = [mean for top in members if top in line and (mean := line[top].mean(metric)) is not None]
+            whole = len(means) == len(members)
+            cells += [wording.number(metric, summary(means)) if whole else "–" for summary in (fmean, pstdev)]
+        body.append(cells)
+    caption = f"{wording.title(metric)}{' by ' * bool(across)}{' and '.join(across)}. {_caption(results, rows)}"
+    caption += f" Spread: the standard deviation across {report['across']}." * bool(groups)
+    return Table(metric, caption, header, body, [index >= len(down) for index in range(len(header))])
+
+
+def _trials(results: Results) -> Table:
+    assert results.manifest.search
+    objectives, front = results.manifest.search.objectives, pareto_front(results)
+    sign = -1 if next(iter(objectives.values())) == "maximize" else 1
+    columns = [name for name in results.shown_columns if name not in objectives]
+    body = []
+    for trials in trials_by_search(results).values():
+        ranked = sorted((sign * v[0], row.entry.trial, row) for row in trials if (v := objective_values(results, row)))
+        for *_, row in [item for item in ranked if item[2].entry.id in front] if front else ranked[:_TRIALS_SHOWN]:
+            scores = [
+                _shown(row.entry.params[name]) if name in row.entry.params else _value(results, row, name)
+                for name in objectives
+            ]
+            body.append([str(row.entry.trial), *(_shown(row.entry.labels[name]) for name in columns), *scores])
+    caption = "The Pareto front." if front else f"The best {_TRIALS_SHOWN} trials of each search."
+    header = ["Trial", *columns, *map(wording.title, objectives)]
+    numeric = [index == 0 or index > len(columns) for index in range(len(header))]
+    return Table("trials", f"{caption} Trials have no test scores.", header, body, numeric)

@@ -1,0 +1,42 @@
+"""Metrics and numbers as a reader sees them. Scores are shown in percent."""
+
+from __future__ import annotations
+
+from study.report.statistics import Estimate
+
+_WORDS = {"val": "validation", "f1": "F1", "ms": "(ms)", "mb": "(MB)", "pc1": "PC1", "pc2": "PC2", "pc3": "PC3"}
+
+
+def is_score(metric: str) -> bool:
+    return "accuracy" in metric or "macro_f1" in metric
+
+
+def scale(metric: str) -> int:
+    return 100 if is_score(metric) else 1
+
+
+def words(metric: str) -> str:
+    if "." in metric and not is_score(metric):
+        return metric
+    return " ".join(_WORDS.get(word, word) for word in metric.split("_")).replace("macro F1", "macro-F1")
+
+
+def title(metric: str) -> str:
+    text = words(metric) + " (%)" * is_score(metric)
+    return text if "." in metric else text[0].upper() + text[1:]
+
+
+def number(metric: str, value: float, signed: bool = False) -> str:
+    sign = "+" * signed
+    if is_score(metric):
+        return f"{round(100 * value, 1) + 0.0:{sign}.1f}"
+    return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.3g}"
+
+
+def with_spread(metric: str, estimate: Estimate, spread: str = "interval", signed: bool = False) -> str:
+    width = {"interval": estimate.margin, "std": estimate.std}.get(spread)
+    return number(metric, estimate.mean, signed) + ("" if width is None else f" ± {number(metric, width)}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""Searches, asked of Optuna in rounds."""

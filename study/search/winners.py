@@ -1,0 +1,40 @@
+"""A search's winners as study files."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from study.spec import yaml_file
+from study.spec.document import rebase
+from study.store.files import write_atomically
+from study.store.manifest import Manifest
+
+_HEADER = "# The winner of the search"
+
+
+def write_winners(manifest: Manifest, folder: Path) -> None:
+    """`best.yaml`, or with several searches `best-NAME.yaml` for each. Running one trains nothing new."""
+    winners = [entry for entry in manifest.entries if entry.role == "winner"]
+    apart = [name for name in ["variant", *manifest.grid] if len({repr(w.labels.get(name)) for w in winners}) > 1]
+    files: dict[str, str] = {}
+    for entry in winners:
+        words = [yaml_file.inline(entry.labels[name]) for name in apart if entry.labels[name] is not None]
+        stem = re.sub(r"[^\w.]+", "-", " ".join(["best", *words]))[:60].strip("-.")
+        stem += f"-{entry.slot}" if stem in files else ""
+        given = {*manifest.document.get("params", {}), *manifest.columns}
+        document = {
+            "name": f"{manifest.name[:30]}-{stem}",
+            "method": entry.method,
+            "dataset": entry.dataset,
+            "seeds": list(entry.cells),
+            "metric": manifest.metric,
+            "params": {name: value for name, value in entry.params.items() if name in given and value is not None},
+        }
+        text = yaml_file.dump(rebase(document, Path(manifest.folder), folder))
+        files[stem] = f"{_HEADER} (trial {entry.trial}), with the fresh seeds that confirmed it.\n{text}"
+    for path in folder.glob("best*.yaml"):
+        if path.stem not in files and path.read_bytes().startswith(_HEADER.encode()):
+            path.unlink()
+    for stem, text in files.items():
+        write_atomically(folder / f"{stem}.yaml", text)

@@ -1,0 +1,193 @@
+"""A checked study."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from study.errors import StudyError, did_you_mean
+from study.interface.params import Range
+from study.registry import NamedMethod
+from study.spec import document as documents
+from study.spec import yaml_file
+from study.spec.checks import Checker, validated
+from study.spec.document import SELECTORS, SHIPPED, is_mapping_axis
+from study.spec.schema import Report, Search, StudyFile
+from study.spec.yaml_file import Problems
+
+_RESERVED_NAMES = ("store", "published", "mlartifacts")
+_FOLDER_NAME = re.compile(r"(?![.\s])[^/\\:\x00-\x1f]{1,100}(?<![.\s])")
+
+Axis = list[dict[str, list[Any]]]
+"""Alternatives, each the product of its lists. A plain axis has one alternative with one list."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    name: str
+    source: str
+    """How to name it to `study run` again."""
+    folder: Path
+    """What its paths are relative to."""
+    document: dict[str, Any]
+    description: str
+    methods: Mapping[str, NamedMethod]
+    base: dict[str, Any]
+    """`params`, with `method` and `dataset` where they are fixed."""
+    inherited: set[str]
+    axes: dict[str, Axis]
+    sensitivity: dict[str, list[Any]]
+    ablation: dict[str, dict[str, Any]]
+    search: Search | None
+    space: dict[str, Range | list[Any]]
+    seeds: list[int]
+    metric: str
+    report: Report
+
+    @cached_property
+    def varied(self) -> list[str]:
+        """The columns that tell configurations apart."""
+        names = [name for axis in self.axes.values() for option in axis for name in option]
+        names += [*self.sensitivity, *(name for variant in self.ablation.values() for name in variant), *self.space]
+        first = ["dataset", *["method"] * ("method" in names), *["variant"] * bool(self.ablation)]
+        return list(dict.fromkeys([*first, *names]))
+
+
+def load_study(
+    source: str | Path | Mapping[str, Any], overrides: Sequence[tuple[str, Any]] = (), folder: Path | None = None
+) -> Study:
+    """Raises one StudyError with all that is wrong. Nothing is expanded and no data is read.
+
+    `folder` is what the paths in a mapping are relative to.
+    """
+    if isinstance(source, Mapping):
+        shown, folder, name = "the study", folder or Path.cwd(), "study"
+        problems = Problems(shown)
+        raw = source
+    else:
+        path = documents.find_file(source, Path.cwd())
+        named = path.relative_to(SHIPPED) if path.is_relative_to(SHIPPED) else Path(path.name)
+        shown, folder, name = str(source), path.parent, "-".join(named.with_suffix("").parts)
+        problems = Problems(shown)
+        raw = documents.read(path, shown, problems)
+        folder = Path.cwd() if path.is_relative_to(SHIPPED) else folder  # a shipped file has no paths, but --set may
+    document, inherited = documents.compose(raw, folder, problems)
+    for key, value in overrides:
+        documents.override(document, key, value, problems)
+    return _checked(document, inherited - {key for key, _ in overrides}, name, shown, folder, problems)
+
+
+def parse_assignment(text: str, option: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise StudyError(f"{option} {text}: write KEY=VALUE")
+    problems = Problems(option)
+    parsed = yaml_file.parse(value, f"{option} {text}", problems, key)
+    problems.raise_any()
+    return key.strip(), parsed
+
+
+def _checked(
+    document: dict[str, Any], inherited: set[str], name: str, source: str, folder: Path, problems: Problems
+) -> Study:
+    file = validated(StudyFile, document, "", problems)
+    checker = Checker(document, folder, problems)
+
+    def section(*keys: str) -> dict[str, Any]:
+        found: Any = document
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    for key in set(SELECTORS) & set(section("params")):
+        problems.add(f"params.{key}", "belongs at the top of the file.")
+    base = checker.settings("params", section("params"))
+    axes: dict[str, Axis] = {}
+    if isinstance(document.get("dataset"), list):
+        axes["dataset"] = [{"dataset": checker.axis("", "dataset", document["dataset"])}]
+    base |= checker.settings("", {key: document[key] for key in SELECTORS if key in document and key not in axes})
+    owners = dict.fromkeys(axes, "dataset")
+    for axis, values in section("grid").items():
+        checked = checker.axis("grid", axis, values)
+        axes[axis] = checked if is_mapping_axis(axis, values) else [{axis: checked}]
+        for key in {key for option in axes[axis] for key in option}:
+            if key in owners:
+                problems.add(f"grid.{axis}", f"varies {key}, and so does `{owners[key]}`.")
+            owners[key] = f"grid.{axis}"
+    sensitivity = {key: checker.axis("sensitivity", key, values) for key, values in section("sensitivity").items()}
+    variants = [key for key in section("ablation") if isinstance(document["ablation"][key], dict)]
+    ablation = {key: checker.settings(f"ablation.{key}", section("ablation", key)) for key in variants}
+    space = {key: checker.dimension(key, given) for key, given in section("search", "space").items()}
+    for path, keys in (("sensitivity", sensitivity), ("search.space", space)):
+        for key in keys.keys() & owners.keys():
+            problems.add(f"{path}.{key}", f"is also varied by `{owners[key]}`.")
+    for objective in section("search", "objectives"):
+        checker.objective(str(objective))
+    if sensitivity and (ablation or space):
+        problems.add("sensitivity", "cannot stand beside `ablation` or `search`; give it a file of its own.")
+    for key in SELECTORS:
+        in_grid = any(all(key in option for option in axis) for axis in axes.values())
+        if not (key in base or in_grid or (ablation and all(key in variant for variant in ablation.values()))):
+            problems.add(key, "is needed.")
+    name = file.name if file and file.name is not None else name
+    if not _FOLDER_NAME.fullmatch(name) or name.lower() in _RESERVED_NAMES or name.lower().startswith("mlflow.db"):
+        rule = f"must be a plain folder name of up to 100 characters, other than {', '.join(_RESERVED_NAMES)}."
+        problems.add("name", rule, name)
+    if file:
+        _check_size(file, axes, problems)
+    problems.raise_any()
+    assert file
+    study = Study(
+        name=name,
+        source=source,
+        folder=folder,
+        document=document,
+        description=file.description or "",
+        methods=checker.methods,
+        base=base,
+        inherited=inherited,
+        axes=axes,
+        sensitivity=sensitivity,
+        ablation=ablation,
+        search=file.search,
+        space=space,
+        seeds=list(range(file.seeds)) if isinstance(file.seeds, int) else file.seeds,
+        metric=file.metric,
+        report=file.report,
+    )
+    _check_report(study, problems)
+    problems.raise_any()
+    return study
+
+
+def _check_size(file: StudyFile, axes: Mapping[str, Axis], problems: Problems) -> None:
+    seeds = file.seeds if isinstance(file.seeds, int) else len(file.seeds)
+    if isinstance(file.seeds, list) and len(set(file.seeds)) < seeds:
+        problems.add("seeds", "lists a seed twice.", file.seeds)
+    cells = seeds * (1 + sum(len(values) for values in file.sensitivity.values() if isinstance(values, list)))
+    if search := file.search:
+        cells = search.trials * seeds + 2 * (search.confirm_seeds or seeds)
+        if search.prune_after and (search.prune_after >= seeds or len(search.objectives or ()) > 1):
+            problems.add(
+                "search.prune_after", f"needs one objective, and must be under the {seeds} seeds.", search.prune_after
+            )
+    cells *= max(len(file.ablation), 1)
+    cells *= prod(sum(prod(map(len, option.values())) for option in axis) for axis in axes.values())
+    if cells > file.max_cells:
+        problems.add("max_cells", f"the study has {cells:,} cells. Shrink it, or raise this limit.", file.max_cells)
+
+
+def _check_report(study: Study, problems: Problems) -> None:
+    report = study.report
+    known = [*study.varied, "method"]
+    for key, names in (("rows", report.rows), ("columns", report.columns)):
+        for name in names or ():
+            if name not in known and name not in study.base:
+                problems.add(f"report.{key}", f"is not varied by this study.{did_you_mean(name, known)}", name)
+    if report.across and report.across not in (report.columns or ()):
+        problems.add("report.across", "must be one of `report.columns`.", report.across)

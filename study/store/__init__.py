@@ -1,0 +1,1 @@
+"""The results folder: stage results by key, and each study's manifests."""

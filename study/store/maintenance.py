@@ -1,0 +1,58 @@
+"""Merging results folders, and freeing space."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from study.errors import StudyError
+from study.store.files import PARTIAL
+from study.store.records import Result
+from study.store.store import Store
+from study.store.study_folder import StudyFolder
+
+
+def merge(target: Path, sources: Iterable[Path]) -> tuple[int, list[str]]:
+    """Copy the intact results that `target` lacks. Returns their count, and the names of the studies."""
+    stores = [Store(source) for source in sources]
+    for store in stores:
+        if not store.folder.is_dir():
+            raise StudyError(f"{store.results} is not a results folder: it has no store")
+    ours = Store(target)
+    ours.create()
+    copied, names = 0, {}
+    for store in stores:
+        for key in store.keys():  # noqa: SIM118
+            have, record = ours.get(key), store.get(key)
+            wanted = record is not None and (have is None or (have.error is not None and record.error is None))
+            if record and wanted and (tensors := store.tensors(key)) is not None:
+                ours.put(Result(record, tensors))
+                copied += 1
+        for theirs in StudyFolder.all_in(store.results):
+            folder = StudyFolder(target, theirs.name)
+            with folder.locked():
+                folder.save(theirs.manifest())
+            names[folder.name] = None
+    return copied, list(names)
+
+
+def leftovers(results: Path) -> Iterator[Path]:
+    """Half-written files of crashed runs. Checkpoints stay: they are hours of training."""
+    folders = [results / "store", *(folder.path for folder in StudyFolder.all_in(results))]
+    for path in [*results.glob(f"*{PARTIAL}"), *(path for folder in folders for path in folder.rglob(f"*{PARTIAL}"))]:
+        if re.fullmatch("[0-9a-f]{32}", path.stem) and time.time() - path.stat().st_mtime > 600:
+            yield path
+
+
+def remove(paths: Iterable[Path], dry_run: bool) -> int:
+    """Returns the bytes freed."""
+    freed = 0
+    for path in list(paths):
+        is_folder = path.is_dir() and not path.is_symlink()
+        freed += sum(file.lstat().st_size for file in (path.rglob("*") if is_folder else [path]))
+        if not dry_run:
+            shutil.rmtree(path) if is_folder else path.unlink()
+    return freed

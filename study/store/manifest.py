@@ -1,0 +1,86 @@
+"""A revision of a study: its configurations and the keys of their tasks. With the store, it is all a report needs."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from study.store.store import FORMAT
+
+
+class Entry(BaseModel):
+    """One configuration in one role."""
+
+    slot: int
+    role: Literal["design", "trial", "winner", "base"] = "design"
+    trial: int | None = None
+    labels: dict[str, Any]
+    points: list[dict[str, Any]]
+    swept: list[str] = []
+    reference: str | None = None
+    """The id of the entry that it is compared with."""
+    method: str
+    dataset: Any
+    params: dict[str, Any]
+    fingerprint: str
+    """Of its code, data and parameters."""
+    cells: dict[int, dict[str, str]]
+    """For each seed, the key of each stage."""
+    pruned: bool = False
+    suggested: dict[str, Any] = {}
+
+    @property
+    def id(self) -> str:
+        return f"{self.slot}/{self.role}" + (f"/{self.trial}" if self.role == "trial" else "")
+
+
+class SearchNotes(BaseModel):
+    space: dict[str, Any]
+    """For each parameter, a list of choices or the fields of a Range."""
+    objectives: dict[str, str]
+    endings: dict[int, str] = {}
+    """Why each slot's search stopped, if before its last trial."""
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    name: str
+    revision: int = 0
+    created: str
+    command: str
+    folder: str
+    document: dict[str, Any]
+    description: str
+    metric: str
+    columns: list[str]
+    grid: list[str]
+    limits: dict[str, list[float]]
+    """The values beyond which a varied parameter cannot go."""
+    report: dict[str, Any]
+    sources: dict[str, str]
+    versions: dict[str, str]
+    notes: list[str]
+    search: SearchNotes | None = None
+    entries: list[Entry] = []
+    faults: dict[str, str] = {}
+    """The last run's passing failures, by key."""
+
+    def continues(self, other: Manifest) -> bool:
+        """Whether both come from the same study, code and data, so that their entries may stand in one table."""
+        shared = self.sources.keys() & other.sources.keys()
+        return self.document == other.document and all(self.sources[name] == other.sources[name] for name in shared)
+
+    def joined(self, earlier: Manifest) -> Manifest:
+        """This manifest with the cells that only `earlier` has: those of other slices."""
+        entries = {entry.id: entry for entry in earlier.entries}
+        for entry in self.entries:
+            before = entries.get(entry.id)
+            cells = before.cells if before and before.fingerprint == entry.fingerprint else {}
+            entries[entry.id] = entry.model_copy(update={"cells": dict(sorted((cells | entry.cells).items()))})
+        roles = ["design", "base", "winner", "trial"]
+        ordered = sorted(entries.values(), key=lambda entry: (entry.slot, roles.index(entry.role), entry.trial or 0))
+        update = {"entries": ordered, "sources": earlier.sources | self.sources, "created": earlier.created}
+        if self.search and earlier.search:
+            update["search"] = self.search.model_copy(update={"endings": earlier.search.endings | self.search.endings})
+        return self.model_copy(update=update | {"notes": list(dict.fromkeys(earlier.notes + self.notes))})

@@ -1,0 +1,47 @@
+"""A task's result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from study.interface.output import Curve
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    key: str
+    stage: str
+    error: str | None = None
+    traceback: str | None = None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    curves: Mapping[str, Curve] = field(default_factory=dict)
+    seconds: float = 0.0
+    """Its share of its pack's time."""
+    peak_bytes: int | None = None
+    """Only where it was measured, alone."""
+    place: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Result:
+    record: Record
+    tensors: Any
+    """The bytes of a safetensors file, or None after a failure."""
+    passing: bool = False
+    """A failure that the next run may not meet. It is never stored."""
+
+
+def cell_metrics(records: Sequence[Record]) -> dict[str, float]:
+    """The metrics of a cell's stages. Where two share a name, the earlier takes its stage's name as a prefix."""
+    metrics: dict[str, float] = {}
+    for record in reversed(records):
+        for name, value in record.metrics.items():
+            metrics[f"{record.stage}_{name}" if name in metrics else name] = value
+    metrics |= {f"{record.stage}_seconds": record.seconds for record in records}
+    trained = [record for record in records if record.peak_bytes is not None]
+    if trained:
+        metrics["training_seconds"] = sum(record.seconds for record in trained)
+        metrics["peak_memory_mb"] = max(record.peak_bytes or 0 for record in trained) / 2**20
+    return metrics

@@ -1,0 +1,111 @@
+"""A study's folder: its revisions, its lock and the state of its run."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from study.digest import digest
+from study.errors import StudyError, did_you_mean
+from study.store.files import write_atomically
+from study.store.manifest import Manifest
+from study.store.store import refuse_newer
+
+
+class StudyFolder:
+    def __init__(self, results: Path, name: str) -> None:
+        self.name = name
+        self.path = results / name
+        self._revisions = self.path / "revisions"
+        self._lock = self._revisions / "run.lock"
+
+    @staticmethod
+    def all_in(results: Path) -> list[StudyFolder]:
+        folders = (StudyFolder(results, path.parent.name) for path in sorted(results.glob("*/revisions")))
+        return [folder for folder in folders if folder.revisions()]
+
+    @staticmethod
+    def existing(results: Path, name: str) -> StudyFolder:
+        """By the study's name, or by that of its file."""
+        known = {folder.name: folder for folder in StudyFolder.all_in(results)}
+        for guess in (name, name.replace("/", "-"), Path(name).stem):
+            if guess in known:
+                return known[guess]
+        raise StudyError(f"there is no study {name} in {results}.{did_you_mean(name, known)}")
+
+    def revisions(self) -> list[int]:
+        return sorted(int(path.stem) for path in self._revisions.glob("*.json") if path.stem.isdigit())
+
+    def manifest(self, revision: int | None = None) -> Manifest:
+        if revision is not None and revision not in self.revisions():
+            raise StudyError(f"{self.name} has no revision {revision}; it has {', '.join(map(str, self.revisions()))}")
+        manifest = self._read(revision or self.revisions()[-1])
+        if manifest is None:
+            raise StudyError(f"the manifest of {self.name} is damaged. Run the study again: nothing will be retrained")
+        return manifest
+
+    def latest(self) -> Manifest | None:
+        return self._read(self.revisions()[-1]) if self.revisions() else None
+
+    def save(self, manifest: Manifest) -> Manifest:
+        """Add to the latest revision where the manifest continues it, and otherwise start a new one."""
+        latest = self.latest()
+        if latest and manifest.continues(latest):
+            saved = manifest.joined(latest).model_copy(update={"revision": latest.revision})
+        else:
+            saved = manifest.joined(manifest).model_copy(update={"revision": max(self.revisions(), default=0) + 1})
+        if saved != latest:
+            text = saved.model_dump_json()
+            write_atomically(self._revisions / f"{saved.revision}.json", f'{text[:-1]},"checksum":"{digest(text)}"}}')
+        return saved
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system frees the lock when its process dies, so a dead job never blocks the next."""
+        self._revisions.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._lock)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            state = self.state()
+            holder = f" (process {state['pid']} on {state['host']})" if "pid" in state else ""
+            raise StudyError(f"{self.name} is already running in {self.path.parent}{holder}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_locked(self) -> bool:
+        try:
+            with FileLock(self._lock, timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # a read-only copy
+            return False
+
+    def state(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self._revisions / "state.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def set_state(self, **state: Any) -> None:
+        write_atomically(self._revisions / "state.json", json.dumps(state))
+
+    def _read(self, revision: int) -> Manifest | None:
+        path = self._revisions / f"{revision}.json"
+        try:
+            content = path.read_text(encoding="utf-8")
+            fields = json.loads(content)
+            refuse_newer(path, fields["format"])
+            intact = digest(content.rpartition(',"checksum"')[0] + "}") == fields["checksum"]
+            return Manifest.model_validate(fields) if intact else None
+        except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, LookupError, TypeError):
+            return None

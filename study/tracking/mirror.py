@@ -1,0 +1,219 @@
+"""Bringing MLflow in line with a study's results. It can stop anywhere and be run again.
+
+An experiment holds one parent run, and under it a run for each configuration. Runs of configurations that the study
+no longer has move under a second parent.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from study.digest import digest
+from study.report.findings import findings
+from study.report.publish import published
+from study.report.results import Results, Row
+from study.report.wording import is_score
+from study.spec.yaml_file import inline
+
+_PARENT, _NAME = "mlflow.parentRunId", "mlflow.runName"
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
+_CURVE_POINTS = 50
+
+
+@dataclass(frozen=True)
+class _Run:
+    id: str
+    started: int
+    is_finished: bool
+    tags: Mapping[str, str]
+
+
+class Mirror:
+    def __init__(self, client: Any, results: Results, store_id: str, artifacts: Path | None) -> None:
+        self._client, self._results, self._store_id = client, results, store_id
+        self.experiment = experiment_of(client, results.manifest.name, artifacts)
+        self._runs: dict[str, _Run] = {}
+        for run in self._existing():
+            if self._runs.setdefault(run.tags["study.identity"], run) is not run:
+                client.delete_run(run.id)  # a request that was retried made it twice
+
+    def update(self, final: bool, stopped: Callable[[], bool] = lambda: False) -> None:
+        """Midway, only configurations whose seeds have all finished are added."""
+        manifest = self._results.manifest
+        parent = self._open("study", manifest.name, {})
+        self._finish(parent)
+        current = set()
+        for row in self._results.rows:
+            if stopped():
+                return
+            current.add(identity := self._identity(row))
+            if not row.count("pending") or (final and row.count("pending") < len(row.cells)):
+                self._log_configuration(identity, row, parent)
+        if final:
+            self._retire(current, parent)
+            self._log_study(parent)
+
+    def _existing(self) -> Iterator[_Run]:
+        token = None
+        while True:
+            ours = f"tags.`study.store` = '{self._store_id}'"
+            page = self._client.search_runs(
+                [self.experiment], ours, max_results=1000, order_by=["start_time"], page_token=token
+            )
+            for run in page:
+                tags = {name: value for name, value in run.data.tags.items() if name.startswith(("study.", _PARENT))}
+                yield _Run(run.info.run_id, run.info.start_time, run.info.status != "RUNNING", tags)
+            if not (token := page.token):
+                return
+
+    def _identity(self, row: Row) -> str:
+        """Metrics can be added to a run but never removed, so a run is continued only while its seeds grow."""
+        entry = row.entry
+        place = entry.labels["dataset"], entry.labels.get("variant"), entry.slot if entry.role != "design" else None
+        identity = digest(entry.fingerprint, entry.params, entry.role, place)
+        while (run := self._runs.get(identity)) and not set(run.tags.get("study.seeds", "").split()) <= set(
+            map(str, entry.cells)
+        ):
+            identity = digest(identity)
+        return identity
+
+    def _open(self, identity: str, name: str, tags: Mapping[str, str]) -> _Run:
+        if identity not in self._runs:
+            tags = {**tags, "study.store": self._store_id, "study.identity": identity}
+            info = self._client.create_run(self.experiment, tags=tags, run_name=name[:250]).info
+            self._runs[identity] = _Run(info.run_id, info.start_time, False, tags)
+        return self._runs[identity]
+
+    def _finish(self, run: _Run) -> None:
+        if not run.is_finished:
+            self._client.set_terminated(run.id)
+
+    def _log_configuration(self, identity: str, row: Row, parent: _Run) -> None:
+        results, entry = self._results, row.entry
+        name, comparison = results.name_of(row), results.comparisons.get(entry.id)
+        errors = sorted({cell.error for cell in row.cells if cell.error})
+        tags = {
+            _PARENT: parent.id,
+            _NAME: name[:250],
+            "study.role": "pruned" if entry.pruned else entry.role,
+            "study.seeds": " ".join(str(cell.seed) for cell in row.cells if cell.metrics)[:5000],
+            "study.verdict": comparison.verdict if comparison else "",
+            "study.error": "; ".join(errors)[:2000],
+        }
+        version = digest(tags, [cell.status for cell in row.cells], comparison and comparison.difference.mean)
+        run = self._open(identity, name, {_PARENT: parent.id, "study.seeds": tags["study.seeds"]})
+        if run.tags.get("study.version") == version and run.tags[_PARENT] == parent.id and run.is_finished:
+            return
+        params = {"method": entry.method, **entry.params, **{k: v for k, v in entry.labels.items() if v is not None}}
+        count = len(row.cells) - row.count("pending")
+        # A number is a metric too, because MLflow sorts parameters as text.
+        points = [(f"param.{k}", v, 0) for k, v in entry.params.items() if type(v) in (int, float)]
+        points += [("seeds", count, count), ("failed", row.count("failed"), count)]
+        for metric in results.metrics:
+            if estimate := row.estimate(metric):
+                points.append((metric, estimate.mean, count))
+                if is_score(metric):
+                    spreads = {"std": estimate.std, "ci95": estimate.margin}
+                    points += [(f"{metric}_{kind}", v, count) for kind, v in spreads.items() if v is not None]
+            elif run.tags.get("study.version") and row.count("failed") and any(metric in c.metrics for c in row.cells):
+                points.append(
+                    (metric, float("nan"), count)
+                )  # an added seed failed, so the earlier mean no longer holds
+        points += [(f"seed/{k}", v, cell.seed) for cell in row.cells for k, v in cell.metrics.items() if is_score(k)]
+        if comparison:
+            points.append(("difference", comparison.difference.mean, count))
+        for curve_name, (curve,) in results.curves(row, seeds=1).items():
+            steps = [int(x) for x in curve.x] if all(x % 1 == 0 for x in curve.x) else range(len(curve.x))
+            thinned = list(zip(curve.y, steps))[:: -(-len(curve.x) // _CURVE_POINTS)]
+            points += [(f"curve/{curve_name}", y, step) for y, step in thinned if isfinite(y)]
+        self._write(run, points, params, tags | {"study.version": version}, "FAILED" if errors else "FINISHED")
+
+    def _write(
+        self,
+        run: _Run,
+        points: list[tuple[str, float, int]],
+        params: Mapping[str, Any],
+        tags: Mapping[str, str],
+        status: str,
+    ) -> None:
+        """The version tag goes last or in the same request, so a write that was cut short is made again."""
+        from mlflow.entities import Metric, Param, RunTag
+
+        # Equal points with equal times are stored once. Of two values at one step, the later time wins.
+        stamp = int(run.tags.get("study.writes", 0)) + 1
+        logged = set(run.tags.get("study.seeds", "").split()) if "study.version" in run.tags else None
+        if logged is not None:
+            points = [
+                (key, value, step)
+                for key, value, step in points
+                if not (key.startswith(("curve/", "param.")) and logged)
+                and not (key.startswith("seed/") and str(step) in logged)
+            ]
+        metrics = [Metric(_key(key), float(value), run.started + stamp, step) for key, value, step in points]
+        settings = [Param(_key(name), inline(value)[:6000]) for name, value in params.items()] if logged is None else []
+        marks = [
+            RunTag(name, value)
+            for name, value in {**tags, "study.writes": str(stamp)}.items()
+            if value or name in run.tags
+        ]
+        while len(metrics) > 800:
+            self._client.log_batch(run.id, metrics[:800])
+            metrics = metrics[800:]
+        self._client.log_batch(run.id, metrics, settings, marks)
+        self._client.set_terminated(run.id, status)
+
+    def _retire(self, current: set[str], parent: _Run) -> None:
+        for identity, run in list(self._runs.items()):
+            if identity not in current and _PARENT in run.tags:
+                if run.tags[_PARENT] == parent.id:
+                    earlier = self._open("earlier", f"{self._results.manifest.name} (earlier revisions)", {})
+                    self._client.set_tag(run.id, _PARENT, earlier.id)
+                self._finish(run)
+        if "earlier" in self._runs:
+            self._finish(self._runs["earlier"])
+
+    def _log_study(self, parent: _Run) -> None:
+        results = self._results
+        version, files = published(results.folder)
+        listed = {entry.path for entry in self._client.list_artifacts(parent.id)} if version else set()
+        if parent.tags.get("study.version") == version and "report.html" in listed:
+            return
+        repository = self._client._tracking_client._get_artifact_repo(parent.id)
+        for stale in listed & {"figures", "tables"}:
+            repository.delete_artifacts(stale)
+        for name in [*files, "cells.csv", "summary.csv"]:
+            self._client.log_artifact(parent.id, str(results.folder / name), name.rpartition("/")[0] or None)
+        # The note is rendered as Markdown, where an indented block is plain text.
+        note = "".join(f"    {' '.join(sentence.split())}\n" for sentence in findings(results))[:5000]
+        for name, value in {
+            "mlflow.note.content": note,
+            "study.revision": results.manifest.revision,
+            "study.version": version,
+        }.items():
+            self._client.set_tag(parent.id, name, value)
+
+
+def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
+    """A deleted experiment's name cannot be used again, so one that was deleted is restored."""
+    from mlflow.exceptions import MlflowException
+
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        try:
+            location = artifacts and (artifacts / digest(name)[:12]).as_uri()
+            return str(client.create_experiment(name, location, _KIND))
+        except MlflowException:  # another process was faster, or the server is at fault
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                raise
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)
+    return str(experiment.experiment_id)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^\w./ -]|\.\.+|//+", "_", name).strip("/")[:240]

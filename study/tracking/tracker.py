@@ -1,0 +1,63 @@
+"""MLflow during a run. Its failures never stop a study: the store has everything, and the next run catches up."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from study.report.results import Results
+from study.store.store import Store
+from study.store.study_folder import StudyFolder
+from study.tracking.mirror import Mirror
+from study.tracking.server import Server
+
+_SECONDS_BETWEEN_UPDATES = 30
+
+
+class Tracker:
+    def __init__(self, store: Store, store_id: str, say: Callable[[str], None]) -> None:
+        self._store, self._store_id, self._say = store, store_id, say
+        self._server = Server(store.results)
+        self.shown_uri = self._server.shown_uri
+        self._stopped, self._busy = threading.Event(), threading.Lock()
+
+    def follow(self, folder: StudyFolder) -> None:
+        """Add finished configurations in the background, using at most a twentieth of a core."""
+
+        def keep_up() -> None:
+            pause = 0.0
+            while not self._stopped.wait(pause):
+                started = time.monotonic()
+                with self._busy, suppress(Exception):  # the final update reports what is still wrong
+                    if pause:
+                        results = Results(folder.manifest(), self._store, folder.path)
+                        self._mirror(results).update(final=False, stopped=self._stopped.is_set)
+                    else:
+                        self._server.client()
+                pause = max(_SECONDS_BETWEEN_UPDATES, 20 * (time.monotonic() - started) * bool(pause))
+
+        threading.Thread(target=keep_up, daemon=True).start()
+
+    def stop(self) -> None:
+        """Let the background finish the run that it is writing, so that none is left running."""
+        self._stopped.set()
+        if self._busy.acquire(timeout=1):
+            self._busy.release()
+
+    def sync(self, results: Results) -> str | None:
+        """Returns the experiment's id, or None if MLflow could not be reached."""
+        try:
+            with self._busy:
+                mirror = self._mirror(results)
+                mirror.update(final=True)
+                return mirror.experiment
+        except Exception as error:
+            cause = self._server.redact(" ".join(str(error).split()))[:300]
+            self._say(f"warning: MLflow at {self.shown_uri} is behind, and the next run will catch up: {cause}")
+            return None
+
+    def _mirror(self, results: Results) -> Mirror:
+        server = self._server
+        return Mirror(server.client(), results, self._store_id, None if server.remote else server.artifacts)

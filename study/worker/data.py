@@ -1,0 +1,88 @@
+"""A worker's data: stored arrays as tensors on its device, kept from one pack to the next."""
+
+from __future__ import annotations
+
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from dglmodels.core.features import Features, as_features
+from dglmodels.core.graph import Graph
+from dglmodels.data.features import FeatureRecipe, Matrix
+from dglmodels.data.splits import Split, make_split, separate
+from study.worker.job import DataSpec
+
+Fetch = Callable[[str], Mapping[str, np.ndarray]]
+Value = TypeVar("Value")
+_KEPT = 6
+
+
+class DataCache:
+    def __init__(self, fetch: Fetch) -> None:
+        self.fetch = fetch
+        self._kept: OrderedDict[object, Any] = OrderedDict()
+
+    def clear(self) -> None:
+        self._kept.clear()
+
+    def y(self, spec: DataSpec) -> np.ndarray:
+        return self._keep(spec.arrays["labels"], lambda: np.array(self.fetch(spec.arrays["labels"])["y"]))
+
+    def split(self, spec: DataSpec) -> Split:
+        assert spec.split
+        return make_split(spec.split, self.y(spec), self._roles(spec), spec.split_seed or 0)
+
+    def graph(self, spec: DataSpec, device: torch.device) -> Graph:
+        def build() -> Graph:
+            arrays = self.fetch(spec.arrays["edges"])
+            edges, nodes = arrays["edges"], int(arrays["nodes"][0])
+            return Graph(separate(edges, nodes, self.split(spec)) if spec.inductive else edges, nodes, device)
+
+        cut = (spec.split, spec.split_seed, spec.arrays["labels"], spec.arrays.get("roles")) if spec.inductive else None
+        return self._keep((spec.arrays["edges"], cut, device), build)
+
+    def features(self, spec: DataSpec, device: torch.device) -> Features:
+        def build() -> Features:
+            x = self._raw_features(spec)
+            return as_features(self.recipe(spec, FeatureRecipe(width=x.shape[1])).scale(x), device)
+
+        return self._keep((spec.arrays["features"], spec.normalize, spec.arrays.get("roles"), device), build)
+
+    def recipe(self, spec: DataSpec, raw: FeatureRecipe) -> FeatureRecipe:
+        """Standardising goes by the data's own training nodes where it has any, so that no seed changes features."""
+        roles = self._roles(spec)
+        return raw.normalizing(str(spec.normalize), self._raw_features(spec), None if roles is None else roles == 1)
+
+    def text(self, spec: DataSpec, device: torch.device) -> Tensor:
+        def build() -> Tensor:
+            # Shared with Ray's object store and only read, since a copy may not fit.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                return torch.from_numpy(self.fetch(spec.arrays["text"])["x"]).to(device)
+
+        return self._keep((spec.arrays["text"], device), build)
+
+    def _raw_features(self, spec: DataSpec) -> Matrix:
+        arrays = self.fetch(spec.arrays["features"])
+        if "x" in arrays:
+            return np.asarray(arrays["x"], dtype=np.float32)
+        return sp.csr_array((arrays["values"], arrays["indices"], arrays["starts"]), tuple(arrays["shape"]), copy=True)
+
+    def _roles(self, spec: DataSpec) -> np.ndarray | None:
+        if "roles" not in spec.arrays:
+            return None
+        return self._keep(spec.arrays["roles"], lambda: np.array(self.fetch(spec.arrays["roles"])["roles"]))
+
+    def _keep(self, key: object, build: Callable[[], Value]) -> Value:
+        if key not in self._kept:
+            self._kept[key] = build()
+        self._kept.move_to_end(key)
+        while len(self._kept) > _KEPT:
+            self._kept.popitem(last=False)
+        value: Value = self._kept[key]
+        return value

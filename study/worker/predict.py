@@ -1,0 +1,56 @@
+"""Predictions from an exported model, as CSV. It loads no text encoder, Ray or MLflow."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dglmodels.data.graph import DataError
+from dglmodels.data.loading import locate
+from dglmodels.deploy import DeployedModel
+from study import fingerprint
+from study.errors import StudyError
+from study.interface.params import is_code
+from study.spec.checks import validated
+from study.spec.schema import Tables
+from study.spec.yaml_file import Problems
+from study.spreadsheet import inert
+
+
+def predictions_csv(model_file: Path, graph: str, columns: Mapping[str, Any], backbone: Path | None) -> str:
+    problems = Problems("--column")
+    try:
+        model = DeployedModel.load(model_file)
+        # Tables are read as they were in training, unless told otherwise.
+        trained_with = model.settings.get("columns", {}) if Path(graph).is_dir() else {}
+        tables = validated(Tables, {**trained_with, **columns, "path": graph}, "", problems)
+        problems.raise_any()
+        assert tables
+        options = tables.model_dump(exclude_none=True, exclude={"path", "name"})
+        if model.recipe.columns and Path(graph).is_dir():
+            options["features"] = list(model.recipe.columns)
+        data = locate(graph, Path.cwd(), options, training=False).read()
+        probabilities = model.probabilities(data, _own_class(model, backbone))
+    except DataError as error:
+        raise StudyError(str(error)) from error
+    ids = range(data.nodes) if data.ids is None else map(inert, data.ids.to_pylist())
+    names = [inert(name) for name in model.class_names]
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(["id", "label", "probability"])
+    writer.writerows(zip(ids, (names[c] for c in probabilities.argmax(1)), (f"{p:.4f}" for p in probabilities.max(1))))
+    return text.getvalue()
+
+
+def _own_class(model: DeployedModel, file: Path | None) -> Any:
+    """A model file never decides which code runs, so the user names the file."""
+    name = model.config.model
+    if not is_code(name):
+        return None
+    if file is None:
+        raise StudyError(f"this model's backbone is {name}. Name that file with --backbone")
+    source = fingerprint.of_user_file(file).file
+    assert source
+    return source.get(str(name).rpartition(":")[2])
