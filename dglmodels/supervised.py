@@ -41,10 +41,9 @@ class Classifier(nn.Module):
         return [*self.backbone.groups(), self.backbone.group(list(self.head.parameters()) if self.head else [])]
 
 
-def fit(model: Classifier, problem: Problem, training: View | None = None) -> list[History]:
-    """Train on the problem's training nodes, or on `training`, and select the epoch on its validation nodes."""
+def fit(model: Classifier, problem: Problem, training: View | None = None, select: bool = True) -> list[History]:
+    """Train on the problem's training nodes, or on `training`, and `select` the epoch on validation nodes."""
     backbone, config = model.backbone, model.backbone.configs[0]
-    validation = problem.validation(backbone.hops)
     whole = [] if config.batch_size else [training or problem.training(backbone.hops)]
 
     def losses() -> Iterator[Tensor]:
@@ -52,13 +51,10 @@ def fit(model: Classifier, problem: Problem, training: View | None = None) -> li
             yield backbone.supervise(view.graph, view.x, view.targets, model.classify)[0]
 
     phase = Phase(Adam(*model.groups()), losses, replayable=bool(whole) and isinstance(config.model, str))
-    return train(
-        model.members,
-        model,
-        [phase],
-        config.epochs,
-        validate=lambda: validation.targets.accuracy(model(validation.graph, validation.x)),
-    )
+    if not select:
+        return train(model.members, model, [phase], config.epochs)
+    view = problem.validation(backbone.hops)
+    return train(model.members, model, [phase], config.epochs, lambda: view.targets.accuracy(model(view.graph, view.x)))
 
 
 def _sampled_batches(model: Classifier, problem: Problem) -> Iterator[View]:

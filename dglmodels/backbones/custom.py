@@ -24,6 +24,8 @@ class Custom(Backbone):
             raise ValueError("a custom backbone is a module class, and trains in a pack of one")
         self._reseed("weights")
         self.module = config.model(inputs, outputs, **config.args).to(self.members.device)
+        for parameter in self.module.parameters():  # the fused optimiser writes through flat views
+            parameter.data = parameter.data.contiguous()
         self._weighted = "edge_weight" in inspect.signature(self.module.forward).parameters
         self._outputs = outputs
         # Training and validation alternate between two inputs; each is converted once.

@@ -24,7 +24,8 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def _onednn(a: Tensor, b: Tensor) -> Tensor:
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
+    weight = b.T if b.T.is_contiguous() else b.contiguous().T  # any other layout takes a reference kernel
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(a, weight, None, "none", [], "")
     return product
 
 
@@ -34,13 +35,13 @@ class _OneDnnProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)
-        return _onednn(a, b if b.T.is_contiguous() else b.contiguous())
+        return _onednn(a, b)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         a, b = ctx.saved_tensors
         grad = grad.contiguous()
-        grad_a = _onednn(grad, b if b.T.is_contiguous() else b.contiguous()) if ctx.needs_input_grad[0] else None
+        grad_a = _onednn(grad, b.T) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:
             return grad_a, None
         # The left factor is copied to be contiguous, so it should be the narrower one.

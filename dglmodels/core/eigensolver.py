@@ -26,20 +26,19 @@ def residuals(matrix: Sparse, values: Tensor, vectors: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def lowest_eigenpairs(matrix: sp.csr_array, count: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def lowest_eigenpairs(matrix: sp.csr_array, count: int, device: torch.device, seed: int = 0) -> tuple[Tensor, Tensor]:
     """Values [count] and vectors [n, count] of a symmetric matrix whose spectrum lies in [0, 2]."""
     size = matrix.shape[0]
     operator = Sparse(matrix, device)
-    generator = torch.Generator().manual_seed(0)
+    generator = torch.Generator().manual_seed(seed)
     active = torch.randn(size, min(size, count + max(count // 4, 16)), generator=generator).to(device)
     top = _upper_bound(operator, active[:, :1])
     values, active, _ = _rayleigh_ritz(operator, _orthonormal(active))
     found_values, found = values[:0], active[:, :0]
-    lowest = 0.0
     for _ in range(_ROUNDS):
         # A cut inside a repeated eigenvalue would leave the filter nothing to separate.
         cut = min(max(float(values[-1]), float(values[count - len(found_values) - 1]) + 1e-3), 0.99 * top)
-        active = _filtered(matrix, active, cut, top, lowest)
+        active = _filtered(matrix, active, cut, top)
         for _ in range(2):
             active = _orthonormal(active - _mm(found, _mm(found.T, active)) if found.numel() else active)
         values, active, errors = _rayleigh_ritz(operator, active)
@@ -49,7 +48,6 @@ def lowest_eigenpairs(matrix: sp.csr_array, count: int, device: torch.device) ->
         if len(found_values) >= count:
             order = found_values.argsort(stable=True)[:count]
             return found_values[order], found[:, order]
-        lowest = max(0.0, min(float(values[0] - errors[done]), *found_values[:1].tolist()))
     raise ArithmeticError(f"only {len(found_values)} of {count} eigenpairs converged in {_ROUNDS} rounds")
 
 
@@ -71,10 +69,10 @@ def _upper_bound(operator: Sparse, start: Tensor) -> float:
     return min(2.0, float(values[-1] + errors[-1]) + 0.03)
 
 
-def _filtered(matrix: sp.csr_array, block: Tensor, cut: float, top: float, lowest: float) -> Tensor:
+def _filtered(matrix: sp.csr_array, block: Tensor, cut: float, top: float) -> Tensor:
     """A Chebyshev polynomial of the matrix that is small on [cut, top], applied to the block."""
     centre, radius = (top + cut) / 2, (top - cut) / 2
-    degree = int(min(max(acosh(_GAIN) / acosh(max((centre - lowest) / radius, 1 + 1e-6)), 2), 200))
+    degree = int(min(max(acosh(_GAIN) / acosh(max(centre / radius, 1 + 1e-6)), 2), 200))
     doubled = Sparse(((centre * sp.eye_array(matrix.shape[0]) - matrix) * (2 / radius)).tocsr(), block.device)
     pieces = []
     for piece in block.split(_COLUMNS_IN_CACHE if block.is_cpu else block.shape[1], 1):

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 Weights = Mapping[str, Tensor]
 
+RECORDING_DEVICES = ("cuda",)
 _WINDOWS = 1 << 16
 _OFFSETS = np.random.default_rng(0).permutation(_WINDOWS)
 _CALLS_APART = 1031  # odd, so that the epochs walk through all the offsets
@@ -50,7 +51,7 @@ class Members:
         self.dtype = dtype
         self.checkpoints = checkpoints
         # A recorded epoch is replayed without Python, so it may neither read a tensor nor count on the host.
-        self.recorded = self.device.type == "cuda"
+        self.recorded = self.device.type in RECORDING_DEVICES
         self.clock = torch.zeros(1, dtype=torch.long, device=self.device)
         self.epoch = 0
         self.trainings = 0

@@ -15,6 +15,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+DGL_DEVICES = ("cpu",)
+"""PyPI's DGL has no GPU kernels."""
+
 
 class Sparse:
     """A CSR matrix on a device. Each member may put its own values on the shared pattern."""
@@ -90,7 +93,7 @@ class Sparse:
 
     def _entry_dots(self, by_row: Tensor, by_column: Tensor) -> Tensor:
         """For each entry (i, j), the dot product of by_row[:, i] and by_column[:, j]: [B, entries]."""
-        if not by_row.is_cpu:  # PyPI's DGL has no GPU kernels
+        if self.device.type not in DGL_DEVICES:
             pairs = by_row.index_select(1, self.entry_rows) * by_column.index_select(1, self.entry_columns)
             return pairs.sum(2, dtype=torch.float32)
         from dglmodels.core.dgl_import import dgl

@@ -156,7 +156,10 @@ def _read_csv(path: Path, header: list[str], skipped: int, separator: str, textu
             # One thread, because only then does Arrow number a ragged row.
             pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 24, skip_rows=skipped + 1, column_names=header),
             pyarrow.csv.ParseOptions(
-                separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged_row
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged_row,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(textual, pa.string()), null_values=[""], strings_can_be_null=True

@@ -13,6 +13,7 @@ from study.store.study_folder import StudyFolder
 from study.tracking.mirror import Mirror
 from study.tracking.server import Server
 
+_SECONDS_FOR_WORKERS_TO_START = 3.0
 _SECONDS_BETWEEN_UPDATES = 30
 
 
@@ -27,16 +28,13 @@ class Tracker:
         """Add finished configurations in the background, using at most a twentieth of a core."""
 
         def keep_up() -> None:
-            pause = 0.0
+            pause = _SECONDS_FOR_WORKERS_TO_START
             while not self._stopped.wait(pause):
                 started = time.monotonic()
                 with self._busy, suppress(Exception):  # the final update reports what is still wrong
-                    if pause:
-                        results = Results(folder.manifest(), self._store, folder.path)
-                        self._mirror(results).update(final=False, stopped=self._stopped.is_set)
-                    else:
-                        self._server.client()
-                pause = max(_SECONDS_BETWEEN_UPDATES, 20 * (time.monotonic() - started) * bool(pause))
+                    results = Results(folder.manifest(), self._store, folder.path)
+                    self._mirror(results).update(final=False, stopped=self._stopped.is_set)
+                pause = max(_SECONDS_BETWEEN_UPDATES, 20 * (time.monotonic() - started))
 
         threading.Thread(target=keep_up, daemon=True).start()
 

@@ -42,7 +42,7 @@ def initial_features(
         for c in configs
     ]
     mlp = Classifier(members, perceptrons, width, problem.labels.classes, head=False)
-    fit(mlp, problem)
+    fit(mlp, problem, select=False)  # the distilled graph owes nothing to labels outside the training split
     mlp.requires_grad_(False)
     x = members.uniform((size, width), (6 / (size + width)) ** 0.5)
     targets = Targets.of_all_rows(y)

@@ -60,9 +60,11 @@ def solve(graph: Graph, pairs: int, among: np.ndarray | None = None, dense_below
     else:
         low_values, low_vectors = lowest_eigenpairs(matrix, pairs, graph.device)
         mirrored = (2 * sp.eye_array(len(nodes), format="csr") - matrix).tocsr()
-        high_values, high_vectors = lowest_eigenpairs(mirrored, pairs, graph.device)
+        high_values, high_vectors = lowest_eigenpairs(mirrored, pairs, graph.device, seed=1)
         values = torch.cat([low_values, 2 - high_values.flip(0)])
         vectors = torch.cat([low_vectors, high_vectors.flip(1)], 1)
+        if values[pairs] - values[pairs - 1] < 0.1:  # the ends may lie in one eigenspace, as a star's do
+            vectors = torch.linalg.qr(vectors).Q.contiguous()
     worst = float(residuals(operator, values, vectors).max())
     if not worst < 2 * TOLERANCE:
         raise ArithmeticError(f"the eigenpairs are inexact: a residual is {worst:.1e}")

@@ -26,8 +26,9 @@ def align_module(pack: Pack) -> list[Output]:
     histories = align(module, [_align_config(task) for task in pack.tasks], z, targets)
     with pack.members.exact():
         folded = module.folded()
+    losses = [history.curves["loss"][1] for history in histories]
     return [
-        trained(history, folded.weights(member), {"align_loss": loss for loss in history.curves["loss"][1][-1:]})
+        trained(history, folded.weights(member), {"align_loss": losses[member][-1]} if losses[member] else {})
         for member, history in enumerate(histories)
     ]
 

@@ -1,0 +1,9 @@
+description: How many eigenvectors a 60-node Citeseer needs, under both ways to build its adjacency.
+method: gdem
+dataset: planetoid/citeseer
+seeds: 10
+params:
+  distill.nodes: 60
+grid:
+  distill.eigenvectors: [60, 45, 30, 20, 10]
+  distill.adjacency: [laplacian, filter]

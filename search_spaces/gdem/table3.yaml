@@ -1,0 +1,13 @@
+description: Table 3. One distilled graph under six architectures.
+seeds: 10
+grid:
+  setting:
+    - {dataset: ogbn-arxiv, distill.nodes: 454}
+    - {dataset: flickr, distill.nodes: 223}
+    - {dataset: reddit, distill.nodes: 153}
+    - {dataset: twitch-gamers, distill.nodes: 420}
+  evaluate.model: [gcn, sgc, appnp, chebnet, bernnet, gprgnn]
+ablation:
+  GDEM: {method: gdem}
+  GCond: {method: gcond}
+report: {rows: [dataset, variant], columns: evaluate.model, across: evaluate.model, spread: none}

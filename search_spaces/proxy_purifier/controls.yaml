@@ -1,0 +1,17 @@
+description: Is text the cause of a gain? Each mode beside the same schedule with shuffled text and with none.
+method: proxy_purifier
+dataset: [cora, citeseer]
+seeds: 10
+metric: macro_f1
+grid:
+  data.split: [random, per_class]
+ablation:
+  backbone: {method: supervised}
+  frozen: {}
+  "frozen, shuffled text": {align.targets: shuffled}
+  "frozen, no alignment": {align.epochs: 0}
+  joint: {align.mode: joint}
+  "joint, shuffled text": {align.mode: joint, align.targets: shuffled}
+  "joint, no alignment": {align.mode: joint, align.weight: 0}
+  "GNN on text (needs the encoder)": {method: supervised, data.features: text}
+report: {rows: variant, columns: [dataset, data.split], spread: std}

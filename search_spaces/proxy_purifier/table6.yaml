@@ -1,0 +1,8 @@
+description: Table 6. KL against moment matching and MMD.
+method: proxy_purifier
+dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
+seeds: 10
+metric: macro_f1
+grid:
+  align.regularizer: [kl, moments, mmd]
+report: {rows: align.regularizer, columns: dataset, spread: std}

@@ -1,0 +1,184 @@
+"""Each backbone against DGL's layers or its formula, and the contract that all of them keep."""
+
+from dataclasses import replace
+from math import comb
+
+import numpy as np
+import pytest
+import torch
+
+from dglmodels.backbones.base import BackboneConfig
+from dglmodels.backbones.registry import BACKBONES, build_backbone
+from dglmodels.core.dgl_import import dgl
+from dglmodels.core.features import feature_rows
+from dglmodels.core.graph import DenseGraph, Graph
+from dglmodels.core.members import Members
+from dglmodels.data.graph import build
+from dglmodels.predictor import Predictor
+from dglmodels.supervised import Classifier, fit
+from study.methods.backbone_params import EVALUATORS, MODELS
+from tests.small import DATA, close, dense_smoothing, problem
+
+X = torch.tensor(DATA.x)
+GRAPH = dgl.to_bidirected(dgl.graph(tuple(DATA.edges), num_nodes=DATA.nodes))
+LOOPED = dgl.add_self_loop(GRAPH)
+
+
+class OwnNet(torch.nn.Module):
+    def __init__(self, in_features, out_features):
+        super().__init__()
+        self.conv, self.norm = (
+            dgl.nn.GraphConv(in_features, out_features, norm="none"),
+            torch.nn.BatchNorm1d(in_features),
+        )
+
+    def forward(self, graph, x, edge_weight=None):
+        return self.conv(graph, torch.dropout(self.norm(x), 0.2, self.training), edge_weight=edge_weight)
+
+
+def config(model, **changes):
+    return BackboneConfig(**{"model": model, "width": 16, "order": 3, "parts": 5, "epochs": 20} | changes)
+
+
+def backbone(model, outputs=16, **changes):
+    net = build_backbone(Members([0]), [config(model, **changes)], 40, outputs).eval()
+    with torch.no_grad():
+        for parameter in net.parameters():  # biases start at 0, where a mistake would hide
+            parameter += 0.1 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(1))
+    return net
+
+
+def as_dgl(model, layer):
+    """DGL's layer with our weights in place of its own, so that gradients reach ours. Also its graph."""
+    if model == "gcn":
+        theirs, graph = dgl.nn.GraphConv(*layer.linear.weight.shape[1:]), LOOPED
+        weights = {"weight": layer.linear.weight[0], "bias": layer.bias[0, 0]}
+    elif model == "sage":
+        theirs, graph = dgl.nn.SAGEConv(*layer.own.weight.shape[1:], "mean"), GRAPH
+        weights = {"fc_self.weight": layer.own.weight[0].T, "fc_self.bias": layer.own.bias[0, 0]}
+        weights["fc_neigh.weight"] = layer.neighbors.weight[0].T
+    elif model == "gat":
+        theirs, graph = dgl.nn.GATConv(layer.linear.weight.shape[1], 4, 4), LOOPED
+        weights = {"fc.weight": layer.linear.weight[0].T, "bias": layer.bias[0, 0]}
+        weights |= {"attn_l": layer.attention[..., 0], "attn_r": layer.attention[..., 1]}
+    else:
+        mlp = torch.nn.Sequential(
+            torch.nn.Linear(*layer.first.weight.shape[1:]), torch.nn.ReLU(), torch.nn.Linear(16, 16)
+        )
+        theirs, graph = dgl.nn.GINConv(mlp, "sum"), GRAPH
+        weights = {"apply_func.0.weight": layer.first.weight[0].T, "apply_func.0.bias": layer.bias[0, 0]}
+        weights |= {"apply_func.2.weight": layer.second.weight[0].T, "apply_func.2.bias": layer.second.bias[0, 0]}
+    return lambda h: torch.func.functional_call(theirs, weights, (graph, h)).flatten(1)
+
+
+@pytest.mark.parametrize("model", ["gcn", "sage", "gat", "gin"])
+def test_outputs_and_gradients_equal_dgls_layers(model):
+    net = backbone(model)
+    first, second = (as_dgl(model, layer) for layer in net.layers)
+    ours, theirs = net(GRAPH, X)[0], second(first(X).relu())
+    close(ours, theirs)
+    for mine, expected in zip(
+        *(torch.autograd.grad(out.sin().sum(), list(net.parameters())) for out in (ours, theirs))
+    ):
+        close(mine, expected)
+
+
+def perceptron(net):
+    first, second = net.layers
+    return (X @ first.weight[0] + first.bias[0]).relu() @ second.weight[0] + second.bias[0]
+
+
+def test_sgc_equals_dgls():
+    net = backbone("sgc")
+    weights = {"fc.weight": net.linear.weight[0].T, "fc.bias": net.bias[0, 0]}
+    close(net(GRAPH, X)[0], torch.func.functional_call(dgl.nn.SGConv(40, 16, k=3), weights, (LOOPED, X)))
+
+
+def test_appnp_equals_dgls():
+    net = backbone("appnp")
+    close(net(GRAPH, X)[0], dgl.nn.APPNPConv(3, 0.1)(LOOPED, perceptron(net)))
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 5])
+def test_chebnet_equals_dgls(order):
+    net = backbone("chebnet", layers=1, order=order)
+    terms = net.layers[0].terms
+    # With λ_max = 2, DGL's scaled Laplacian is -S, and T_j(-S) = (-1)^j T_j(S).
+    stacked = torch.cat([(-1) ** j * term.weight[0] for j, term in enumerate(terms)])
+    weights = {"linear.weight": stacked.T, "linear.bias": terms[0].bias[0, 0]}
+    theirs = torch.func.functional_call(dgl.nn.ChebConv(40, 16, order, None), weights, (LOOPED, X, [2]))
+    close(net(GRAPH, X)[0], theirs)
+
+
+def test_learnt_filters_equal_their_formulas():
+    s, eye, power = dense_smoothing().double(), torch.eye(DATA.nodes), torch.linalg.matrix_power
+    net = backbone("gprgnn", order=10)
+    close(net(GRAPH, X)[0], sum(net.gains[0, j] * power(s, j) for j in range(11)) @ perceptron(net).double())
+    net = backbone("bernnet", order=10)
+    terms = (comb(10, j) * net.theta[0, j].relu() * power(eye + s, j) @ power(eye - s, 10 - j) for j in range(11))
+    close(net(GRAPH, X)[0], sum(terms) / 2**10 @ perceptron(net).double())
+
+
+def test_difformer_layer_equals_its_formula():
+    layer, z = backbone("difformer").layers[0], torch.randn(DATA.nodes, 16, generator=torch.Generator().manual_seed(0))
+    q, k = (z @ linear.weight[0] + linear.bias[0] for linear in (layer.query, layer.key))
+    q, k = q / q.norm(), k / k.norm()
+    mixed = (z.sum(0) + q @ k.T @ z) / (DATA.nodes + q @ k.sum(0))[:, None]
+    close(layer(Graph.from_dgl(GRAPH), z[None])[0], layer.norm(((mixed + dense_smoothing() @ z) / 4 + z / 2)[None])[0])
+
+
+def test_the_study_offers_every_backbone():
+    assert set(MODELS) == set(BACKBONES)
+
+
+@pytest.mark.parametrize("model", [*BACKBONES, OwnNet])
+class TestContract:
+    def test_sparse_and_dense_features_agree(self, model):
+        net, small = backbone(model), problem()
+        close(net(small.graph, small.x), net(small.graph, X))
+
+    def test_repeated_one_way_and_self_edges_change_nothing(self, model):
+        loops = np.tile(np.arange(5), (2, 1))
+        messy = np.concatenate([DATA.edges[::-1], DATA.edges[:, :30], DATA.edges[:, :10], loops], 1)
+        assert np.array_equal(build("messy", messy, x=DATA.x).edges, DATA.edges)
+        assert (Graph(messy, DATA.nodes).degrees == 0).any()
+        net = backbone(model)
+        close(net(dgl.graph(tuple(messy), num_nodes=DATA.nodes), X), net(GRAPH, X))
+
+    def test_the_receptive_field_gives_the_whole_graphs_outputs(self, model):
+        net, small, nodes = backbone(model), problem(), np.array([7, 3, 50])
+        assert (net.hops is None) == (model in ("difformer", "cobformer", OwnNet))
+        if net.hops is not None:
+            field = small.graph.around(nodes, net.hops)
+            close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
+
+    @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+    def test_it_learns_and_its_stored_weights_score_the_same(self, model, dtype):
+        small, settings = problem(split="random"), [config(model, epochs=60, dropout=0.1, lr=0.02)]
+        net = Classifier(Members([0], dtype=dtype), settings, 40, 3)
+        (history,) = fit(net, small)
+        losses = history.curves["loss"][1]
+        assert losses[-1] < 0.8 * losses[0]
+        logits = Predictor.of(net)(small.graph, small.x)
+        if dtype == torch.float32:
+            assert small.labels.score(logits)[0]["val_accuracy"] >= max(history.curves["val_accuracy"][1]) - 1e-6
+        again = Predictor.from_weights(Members([9]), settings, 40, 3, Predictor.of(net).weights())
+        assert torch.equal(again(small.graph, small.x), logits)
+
+
+@pytest.mark.parametrize("model", [*EVALUATORS, OwnNet])
+def test_evaluators_take_a_dense_signed_adjacency(model):
+    net = backbone(model)
+    close(net(DenseGraph(dense_smoothing()[None]), X), net(GRAPH, X))
+    assert net(DenseGraph(-dense_smoothing()[None]), X).isfinite().all()
+
+
+@pytest.mark.parametrize("model", ["gcn", "sage", "gat", "gin"])
+def test_sampling_every_neighbour_is_exact_and_sampling_few_learns(model):
+    net, small, nodes = backbone(model), problem(split="random"), np.array([7, 3, 50])
+    field = small.graph.sample(nodes, 2, 1000, seed=0)
+    close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
+    settings = [replace(config(model), batch_size=20, fanout=2, epochs=12, dropout=0.1)]
+    first, second = (fit(Classifier(Members([0]), settings, 40, 3), small)[0] for _ in range(2))
+    assert first == second
+    assert first.curves["loss"][1][-1] < 0.9 * first.curves["loss"][1][0]

@@ -1,0 +1,59 @@
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from dglmodels.condense import coreset
+from dglmodels.condense.coarsening import coarsen
+from dglmodels.condense.gcond import EdgeModel, _Classes
+from dglmodels.core.members import Members
+from dglmodels.data.graph import build
+from tests.small import DATA, close, problem
+
+LINE = np.array([[0.0], [1.0], [2.0], [3.5], [10.0]])
+
+
+def test_herding_keeps_the_chosen_mean_near_the_class_mean():
+    assert coreset.herding(LINE)(np.arange(5), 3).tolist() == [3, 2, 1]
+
+
+def test_k_center_starts_at_the_mean_and_then_covers():
+    assert coreset.k_center(LINE)(np.arange(5), 3).tolist() == [3, 4, 0]
+
+
+def test_a_coreset_is_training_nodes_with_their_labels():
+    graph = coreset.coreset(problem(), 9, coreset.at_random(np.random.default_rng(0)))
+    train = np.flatnonzero(DATA.roles == 1)
+    for row, label in zip(graph.x.numpy(), graph.y.numpy()):
+        assert ((DATA.x[train] == row).all(1) & (DATA.y[train] == label)).any()
+    assert len(graph.y) == 9 and torch.linalg.eigvalsh(graph.adjacency).max() < 1 + 1e-5
+
+
+def test_coarsening_finds_a_chain_of_cliques():
+    clique = np.stack(np.triu_indices(8, 1))
+    edges = np.concatenate([*(8 * i + clique for i in range(4)), [[7, 15, 23], [8, 16, 24]]], 1)
+    splits = {"train": [1, 2, 9, 17, 25, 26], "val": [3], "test": [4]}
+    y = np.arange(32) // 8
+    y[26] = 0  # the last clique's training nodes disagree
+    graph = coarsen(problem(data=build("cliques", edges, x=np.eye(4)[np.arange(32) // 8], y=y, splits=splits)), 4)
+    assert graph.y[graph.x.argmax(1).argsort()].tolist() == [0, 1, 2, -1]
+    assert (graph.x > 0).sum() == 4
+
+
+def test_gconds_class_gradients_equal_autograds():
+    torch.manual_seed(0)
+    y, h = torch.tensor([[2, 0, 1, 0, 2, 2]]), torch.randn(1, 6, 5)
+    weight, bias = torch.randn(1, 3, 5, requires_grad=True), torch.randn(1, 1, 3)
+    classes = _Classes(y, 3)
+    for label, ours in enumerate(classes.gradients(classes.arrange(h), weight, bias)):
+        loss = F.cross_entropy((h @ weight.mT + bias)[y == label], y[y == label])
+        close(ours, torch.autograd.grad(loss, weight)[0][0])
+
+
+def test_gconds_edge_model_equals_an_mlp_on_every_pair():
+    torch.manual_seed(0)
+    model, x = EdgeModel(Members([0]), 5), torch.randn(1, 6, 5)
+    h = torch.cat([x[0].repeat_interleave(6, 0), x[0].repeat(6, 1)], 1)
+    for weight in (torch.cat(model.first[0].chunk(2, 1)), model.second.weight[0]):
+        h = F.batch_norm(h @ weight, None, None, training=True).relu()
+    scores = (h @ model.last.weight[0] + model.last.bias[0]).view(6, 6)
+    close(model(x)[0], ((scores + scores.T) / 2).sigmoid() * (1 - torch.eye(6)))

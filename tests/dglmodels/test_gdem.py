@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dglmodels.condense.gdem.distill import DistillConfig, distill, total_variation
+from dglmodels.condense.gdem.initial import initial_basis
+from dglmodels.condense.gdem.losses import Losses, RealTargets, inner_products
+from dglmodels.condense.gdem.spectrum import laplacian, largest_component, solve
+from dglmodels.condense.small_graph import class_budgets, synthetic_labels
+from dglmodels.core.graph import Graph
+from dglmodels.core.members import Members
+from dglmodels.data.demo import generate
+from dglmodels.data.graph import build
+from tests import reference
+from tests.small import DATA, close, dense_smoothing, problem
+
+SIZE = 9
+
+
+def literal_terms(small, spectrum, keep, u, x, y):
+    vectors, values, real_x = spectrum.vectors[:, keep], spectrum.values[keep], torch.tensor(DATA.x)[spectrum.nodes]
+    rows = torch.isin(spectrum.nodes, small.labels.train.rows[0])
+    real = reference.class_directions(vectors, values, real_x, rows, torch.tensor(DATA.y)[spectrum.nodes][rows], 3)
+    ours = reference.class_directions(u, values, x, slice(None), y, 3)
+    return (
+        reference.eigenbasis_loss(vectors, real_x, u, x),
+        reference.discrimination_loss(real, ours),
+        reference.orthogonality_loss(u),
+    )
+
+
+@pytest.mark.parametrize("sparse", [True, False])
+@pytest.mark.parametrize("count", [4, SIZE])
+def test_closed_forms_and_their_gradients_equal_the_literal_losses(count, sparse):
+    torch.manual_seed(0)
+    small = problem(sparse=sparse)
+    spectrum, y = solve(small.graph, SIZE), synthetic_labels(small.labels, SIZE)
+    keep = spectrum.choose(count, 0.7)
+    u, x = torch.randn(SIZE, count, requires_grad=True), torch.randn(SIZE, 40, requires_grad=True)
+    real = RealTargets.of(small, [spectrum], [keep], SIZE)
+    losses, padded, products = (
+        Losses(real, y),
+        torch.nn.functional.pad(u, (0, SIZE - count))[None],
+        inner_products(x[None], real),
+    )
+    ours = losses.matching(padded, products), losses.discrimination(padded, products), losses.orthogonality(padded)
+    for mine, theirs in zip(ours, literal_terms(small, spectrum, keep, u, x, y[0])):
+        close(mine[0], theirs)
+        grads = [
+            torch.autograd.grad(v.sum(), [u, x], retain_graph=True, materialize_grads=True) for v in (mine, theirs)
+        ]
+        for grad, expected in zip(*grads):
+            close(grad, expected)
+
+
+@pytest.mark.parametrize("adjacency", ["laplacian", "filter"])
+def test_distillation_follows_algorithm_1(adjacency):
+    torch.manual_seed(0)
+    small, members, start = problem(), Members([0]), torch.randn(1, SIZE, 40)
+    spectrum, y = solve(small.graph, SIZE), synthetic_labels(small.labels, SIZE)
+    rates = {"basis_lr": 0.01, "feature_lr": 0.02, "basis_steps": 3, "feature_steps": 2, "epochs": 20}
+    config = DistillConfig(eigenvectors=6, alpha=1, beta=0.1, gamma=0.5, adjacency=adjacency, **rates)
+    (graph,), (history,) = distill(members, [config], small, [spectrum], start, y)
+
+    keep = spectrum.choose(6, 0.8)
+    u, x = (
+        initial_basis(y[0], members.rng(0, "basis"))[:, :6].clone().requires_grad_(),
+        start[0].clone().requires_grad_(),
+    )
+    optimizers, expected = (torch.optim.Adam([u], 0.01), torch.optim.Adam([x], 0.02)), []
+    for step in range(20):
+        matching, discrimination, orthogonality = literal_terms(small, spectrum, keep, u, x, y[0])
+        expected.append(matching + 0.1 * discrimination + 0.5 * orthogonality)
+        u.grad = x.grad = None
+        expected[-1].backward()
+        optimizers[step % 5 >= 3].step()
+    close(history.curves["loss"][1], torch.stack(expected), 1e-4)
+    values = spectrum.values[keep]
+    built = torch.eye(SIZE) - u * values @ u.T if adjacency == "laplacian" else u * (1 - values) @ u.T
+    close(graph.adjacency, built, 1e-3)
+    close(history.curves["total_variation"][1][-1], 1 - (x.T @ built @ x).trace() / x.square().sum(), 1e-3)
+
+
+@pytest.mark.parametrize("sparse", [True, False])
+def test_total_variation_of_the_real_graph(sparse):
+    x = torch.tensor(DATA.x)
+    close(total_variation(problem(sparse=sparse)), 1 - (x.T @ dense_smoothing() @ x).trace() / x.square().sum())
+
+
+def ring(size):
+    return np.stack([np.arange(size), (np.arange(size) + 1) % size])
+
+
+HARD_GRAPHS = {
+    "random": generate(nodes=400, edges=900).edges,
+    "ring, every eigenvalue twice": ring(400),
+    "star, one eigenvalue 398 times": np.stack([np.zeros(399, int), np.arange(1, 400)]),
+    "complete bipartite": np.stack(np.meshgrid(np.arange(100), 100 + np.arange(300))).reshape(2, -1),
+    "many components": np.concatenate([ring(150), *(150 + 5 * i + ring(5) for i in range(45))], 1),
+}
+
+
+@pytest.mark.parametrize("dense_below", [0, 6000], ids=["sparse", "dense"])
+@pytest.mark.parametrize("name", HARD_GRAPHS)
+def test_both_ends_of_the_spectrum_are_right_and_repeatable(name, dense_below):
+    graph = Graph(HARD_GRAPHS[name], 400)
+    found, again = (solve(graph, 12, dense_below=dense_below) for _ in range(2))
+    nodes = largest_component(graph)
+    matrix = torch.tensor(laplacian(graph.adjacency[nodes][:, nodes]).toarray())
+    exact = torch.linalg.eigvalsh(matrix.double())
+    close(found.values, torch.cat([exact[:12], exact[-12:]]), 1e-4)
+    assert (matrix.float() @ found.vectors - found.vectors * found.values).norm(dim=0).max() < 1e-4
+    chosen = found.vectors[:, found.choose(12, 0.5)]
+    close(chosen.T @ chosen, torch.eye(12), 1e-3)
+    assert torch.equal(found.vectors, again.vectors)
+
+
+def test_more_eigenvectors_than_the_component_has_is_an_error():
+    with pytest.raises(ValueError, match="8 eigenvectors are more than the 5 nodes of the largest component"):
+        solve(Graph(ring(5), 50), 10).choose(8, 0.8)
+
+
+def test_a_class_outside_the_largest_component_keeps_its_nodes_and_stays_finite():
+    y = np.r_[np.arange(40) % 2, [2] * 10]
+    splits = {"train": np.arange(0, 50, 3), "val": np.arange(1, 50, 3), "test": np.arange(2, 50, 3)}
+    data = build("two rings", np.concatenate([ring(40), 40 + ring(10)], 1), x=DATA.x[:50], y=y, splits=splits)
+    small = problem(data=data)
+    labels, start = synthetic_labels(small.labels, 6), torch.rand(1, 6, 40)
+    config = DistillConfig(eigenvectors=6, epochs=30)
+    (graph,), (history,) = distill(Members([0]), [config], small, [solve(small.graph, 6)], start, labels)
+    assert history.diverged_at is None and graph.adjacency.isfinite().all() and 2 in graph.y
+
+
+@given(st.lists(st.integers(0, 500), min_size=2, max_size=12).filter(any), st.integers(12, 300))
+def test_budgets_add_up_and_reach_every_class(counts, size):
+    counts = np.array(counts)
+    budgets = class_budgets(counts, size)
+    assert budgets.sum() == size and ((budgets > 0) == (counts > 0)).all()
+    ideal = counts * size / counts.sum()
+    if ideal[counts > 0].min() >= 1:
+        assert np.abs(budgets - ideal).max() < 1

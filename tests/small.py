@@ -1,0 +1,36 @@
+"""Small problems for the tests of the models."""
+
+import numpy as np
+import torch
+
+from dglmodels.core.features import as_features
+from dglmodels.core.graph import Graph
+from dglmodels.core.labels import Labels
+from dglmodels.core.problem import Problem
+from dglmodels.data.demo import generate
+from dglmodels.data.features import compact
+from dglmodels.data.splits import make_split
+
+DATA = generate(nodes=120, edges=170, classes=3, words=40, text_width=12)
+CPU = torch.device("cpu")
+
+
+def problem(seeds=(0,), split="given", sparse=True, device=CPU, data=DATA):
+    splits = [make_split(split, data.y, data.roles, seed) for seed in seeds]
+    labels = Labels(data.y, len(data.class_names), splits, split == "given", device)
+    return Problem(
+        Graph(data.edges, data.nodes, device), as_features(compact(data.x) if sparse else data.x, device), labels
+    )
+
+
+def dense_smoothing(data=DATA):
+    adjacency = np.eye(data.nodes)
+    adjacency[tuple(data.edges)] = adjacency[tuple(data.edges[::-1])] = 1
+    scale = adjacency.sum(1) ** -0.5
+    return torch.tensor(scale[:, None] * adjacency * scale, dtype=torch.float32)
+
+
+def close(ours, theirs, tolerance=1e-5):
+    """Relative to the largest entry, so that small gradients are held to the same standard."""
+    ours, theirs = torch.as_tensor(ours).detach().double(), torch.as_tensor(theirs).detach().double()
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=tolerance * max(float(theirs.abs().max()), 1e-30))
