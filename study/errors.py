@@ -24,5 +24,7 @@ class RunError(RuntimeError):
 def did_you_mean(word: object, options: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing."""
     word, options = str(word).lower(), list(options)
-    close = [option for option in options if option.endswith(f".{word}")] or get_close_matches(word, options, 1)
+    # A name without its section, or with letters swapped, is surer than a mere likeness.
+    close = [option for option in options if option.endswith(f".{word}") or sorted(option) == sorted(word)]
+    close = close or get_close_matches(word, options, 1)
     return f" Did you mean {' or '.join(close[:3])}?" if close else ""

@@ -40,7 +40,7 @@ def class_budgets(counts: np.ndarray, size: int) -> np.ndarray:
     if size < present.sum():
         raise ValueError(f"{size} nodes cannot hold one of each of the {present.sum()} classes")
     ideal = counts * size / counts.sum()
-    budgets = np.maximum(ideal.astype(np.int64), present)
+    budgets: np.ndarray = np.maximum(ideal.astype(np.int64), present)
     while budgets.sum() < size:
         budgets[np.argmax(np.where(present, ideal - budgets, -np.inf))] += 1
     while budgets.sum() > size:

@@ -14,8 +14,9 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a [M or 1, n, k] times b [M or 1, k, m], plus bias [M, 1, m]."""
-    if len(a) == len(b) == 1 and a.dtype == torch.float32 and a.is_cpu and a.numel() * b.shape[2] >= _ONEDNN_FROM:
-        product: Tensor = _OneDnnProduct.apply(a[0], b[0])[None] if _HAS_ONEDNN else a @ b
+    is_large = a.numel() * b.shape[2] >= _ONEDNN_FROM
+    if is_large and len(a) == len(b) == 1 and a.dtype == torch.float32 and a.is_cpu and _HAS_ONEDNN:
+        product: Tensor = _OneDnnProduct.apply(a[0], b[0])[None]  # type: ignore[no-untyped-call]
         return product if bias is None else product + bias
     if len(a) != len(b):
         count = max(len(a), len(b))

@@ -53,7 +53,7 @@ class Dropout(nn.Module):
             return SparseFeatures(x.matrix, values * mask)
         dtype = self.members.dtype
         mask = self.members.dropout_mask(self.rates, x.shape[1] * x.shape[2], dtype)
-        return x.to(dtype) * mask.unflatten(1, x.shape[1:])
+        return x.to(dtype) * mask.view(-1, *x.shape[1:])
 
 
 class LayerNorm(nn.Module):

@@ -34,7 +34,7 @@ class Sparse:
         """This matrix, or its pattern with `values` [B, entries], times dense [B, columns, F]."""
         if not torch.is_grad_enabled():
             return self._multiply(dense, values)
-        product: Tensor = _Product.apply(dense, values, self)
+        product: Tensor = _Product.apply(dense, values, self)  # type: ignore[no-untyped-call]
         return product
 
     @cached_property

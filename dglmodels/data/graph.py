@@ -148,8 +148,8 @@ def check_trainable(source: object, data: GraphData, place: Callable[[int], str]
             raise DataError(f"{source}: no node is in the `{name}` split. Fill it, or leave all three splits out")
     unlabelled = np.flatnonzero((data.roles > 0) & (data.y < 0))
     if len(unlabelled):
-        role = ROLES[data.roles[unlabelled[0]] - 1]
-        raise DataError(f"{source}, {place(unlabelled[0])}: this node is in the `{role}` split but has no label")
+        name = ROLES[data.roles[unlabelled[0]] - 1]
+        raise DataError(f"{source}, {place(unlabelled[0])}: this node is in the `{name}` split but has no label")
 
 
 def _clean_edges(source: object, edges: np.ndarray, nodes: int) -> tuple[np.ndarray, list[str]]:

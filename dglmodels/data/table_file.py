@@ -135,7 +135,7 @@ def _find_header(path: Path, required: Sequence[str]) -> tuple[list[str], int, s
     if not found:
         first = next((line.strip() for line in lines if line.strip()), "")
         raise DataError(
-            f"{path}: none of the first {HEADER_WITHIN} rows is a header with {' and '.join(f'`{n}`' for n in required)}. "
+            f"{path}: none of the first {HEADER_WITHIN} rows is a header with `{'` and `'.join(required)}`. "
             f"The first is {first[:120]!r}. Rename the columns, or give their names under `dataset`"
         )
     return found[0]

@@ -51,7 +51,8 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
         raise DataError(f"{nodes_file}: the label column `{label}` cannot also be a feature")
 
     ids = _ids(nodes, columns.id)
-    edges = _edges(read_table(edges_file, *[[columns.source, columns.target]] * 2), columns, ids, nodes_file)
+    ends = [columns.source, columns.target]
+    edges = _edges(read_table(edges_file, ends, ends), columns, ids, nodes_file)
     unreserved = [name for name in nodes.columns if name not in map(plain, reserved)]
     features = [*filter(nodes.is_numeric, unreserved)] if columns.features is None else [*map(plain, columns.features)]
     parts = [nodes.strings(name) for name in text if plain(name) in nodes.columns]

@@ -32,7 +32,7 @@ class Moments:
 
 def squared_error_and_moments(p: Tensor, t: Tensor) -> tuple[Tensor, Moments]:
     """Eq. 4, [M], and Eq. 10, for p and t [M, N, D]."""
-    error, mean, variance = _ErrorAndMoments.apply(p, t)
+    error, mean, variance = _ErrorAndMoments.apply(p, t)  # type: ignore[no-untyped-call]
     return error, Moments(mean, variance)
 
 

@@ -1,3 +1,3 @@
 description: Table 7. Table 3 on the two social graphs.
-extends: table3.yaml
+extends: proxy_purifier/table3
 dataset: [instagram, reddit-users]

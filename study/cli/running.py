@@ -82,9 +82,7 @@ def run(
         raise Exit(getattr(stop, "exit_status", 130)) from None
     print_results(found)
     counts = found.run
-    print(
-        f"{counts['cells']} cells: {counts['computed']} computed, {counts['reused']} reused, {counts['failed']} failed, in {counts['seconds']:.0f} s"
-    )
+    print("{cells} cells: {computed} computed, {reused} reused, {failed} failed, in {seconds:.0f} s".format(**counts))
     if counts["failed"]:
         raise Exit(1)
 
@@ -113,9 +111,8 @@ def plan(
     )
     found = make_plan(study, options)
     most = "at most " * bool(study.search)
-    print(
-        f"{found.name}: {most}{found.configurations:,} configurations, {most}{found.cells:,} cells, {found.stored:,} stored\n"
-    )
+    sizes = f"{most}{found.configurations:,} configurations, {most}{found.cells:,} cells"
+    print(f"{found.name}: {sizes}, {found.stored:,} stored\n")
     stages = [[name, f"{s.tasks:,}", f"{s.missing:,}", duration(s.seconds)] for name, s in found.stages.items()]
     print_table(["Stage", "Distinct tasks", "To run", "Worker time"], stages, [False, True, True, True])
     workers = f"{found.workers} {'GPU' if found.on_gpu else 'CPU'} worker{'s' * (found.workers > 1)}"

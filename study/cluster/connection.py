@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from study.cluster.embedded import QUIET, environment, local_ray
+from study.cluster.embedded import QUIET, disconnect, environment, local_ray
 from study.cluster.resources import allotted_gpus, local_capacity, torch_is_cpu_only
 from study.design.tasks import PlannedTask
 from study.engine.options import Options
@@ -92,7 +92,7 @@ def _joined(address: str) -> Iterator[None]:
         try:
             yield
         finally:
-            ray.shutdown()
+            disconnect()
 
 
 def _existing(options: Options, can_use_gpu: bool, say: Callable[[str], None]) -> Cluster:

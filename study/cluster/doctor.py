@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import socket
 from dataclasses import dataclass
+from typing import Any
 
 from study.cluster.connection import connect
 from study.cluster.resources import allotted_gpus
@@ -41,7 +42,7 @@ def examine(options: Options) -> list[NodeReport]:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         nodes = [node for node in ray.nodes() if node["Alive"]]
-        probe = ray.remote(examine_this_node)
+        probe: Any = ray.remote(examine_this_node)
         asked = [
             probe.options(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote(
                 node["Resources"].get("GPU", 0) if options.cluster else allotted_gpus()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import secrets
@@ -67,9 +68,23 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
                 )
                 yield
             finally:
-                ray.shutdown()
+                disconnect()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def disconnect() -> None:
+    """Ray ends the whole process if another thread frees one of its handles while it shuts down."""
+    import ray
+
+    gc.collect()
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        ray.shutdown()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _object_store_bytes() -> int:

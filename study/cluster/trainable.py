@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import ray
 from ray import tune
@@ -36,8 +37,9 @@ class PackTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         from study.worker import execute
 
+        logging.getLogger("ray.tune").setLevel(logging.ERROR)  # it advises reusing actors, which is done
         self._worker = execute
-        self._exchange = ray.get_actor(config["exchange"])
+        self._exchange: Any = ray.get_actor(config["exchange"])
         self._executor: execute.Executor | None = None
         self._data: dict[str, Any] = {}
 
@@ -45,14 +47,13 @@ class PackTrainable(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        order: Order | None = ray.get(self._exchange.take.remote(self.trial_id))
+        order = cast(Order | None, ray.get(self._exchange.take.remote(self.trial_id)))
         if order is None:
             return {"done": True, "tasks": 0}
         self._data.update(order.data)
         if self._executor is None:
-            self._executor = self._worker.Executor(
-                order.settings, lambda key: ray.get(self._data[key]), ray.get_gpu_ids()
-            )
+            place = {"node": ray.get_runtime_context().get_node_id()[:8], "gpus": list(map(str, ray.get_gpu_ids()))}
+            self._executor = self._worker.Executor(order.settings, lambda key: ray.get(self._data[key]), place)
             self._executor.take_over_process()
         materials = self._worker.Materials(order.inputs, order.checkpoints, order.memory)
         finished, delivered = [], time.monotonic()

@@ -105,7 +105,7 @@ def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: 
             tune.with_resources(PackTrainable, tune.PlacementGroupFactory([cluster.request])),
             tune_config=tune.TuneConfig(
                 search_alg=_PackSearcher().linked(dispatcher),
-                scheduler=_NewestFirst(),
+                scheduler=_NewestFirst(),  # type: ignore[no-untyped-call]
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,

@@ -116,7 +116,7 @@ class Blueprint:
                 if name not in self.study.varied and not default.source.startswith("follows"):
                     group.setdefault(name, set()).add(inline(default.value))
         shifting = {name: None for group in seen.values() for name, values in group.items() if len(values) > 1}
-        note = f"these defaults change with the varied parameters; fix them in `params` to hold them: {', '.join(shifting)}"
+        note = f"these defaults change along with the axes, unless you fix them in `params`: {', '.join(shifting)}"
         return [note] if shifting else []
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -120,10 +121,13 @@ class TaskMaker:
         return self._code[name]
 
     def _user_code(self, value: str) -> Code:
-        file = value.rpartition(":")[0]
+        file, _, name = value.rpartition(":")
         if file not in self._code:
             self._code[file] = fingerprint.of_user_file(self._folder / Path(file).expanduser())
             self.sources[f"the code of {file}"] = self._code[file].fingerprint
+        source = self._code[file].file
+        if source and not re.search(rf"\b{name}\b|import \*".encode(), source.sources[source.path.name]):
+            raise StudyError(f"{value}: {source.path} defines no {name}")
         return self._code[file]
 
 

@@ -34,7 +34,8 @@ def run_cell(cell: Cell, settings: Settings, kept: dict[str, Result] | None = No
     results: dict[str, Result] = {}
     for task in cell.tasks:
         inputs = {source.key: results[source.key].tensors for source in task.inputs}
-        result = results[task.key] = kept.pop(task.key, None) or executor.train([task.job], Materials(inputs))[0]
+        result = kept.pop(task.key) if task.key in kept else executor.train([task.job], Materials(inputs))[0]
+        results[task.key] = result
         if result.record.error:
             raise RunError(f"{task.job.stage} failed: {result.record.error}")
     kept.update({task.key: results[task.key] for task in cell.tasks[:-1]})
@@ -77,7 +78,7 @@ def trainable(
 def _train(config: Mapping[str, Any], folder: Path, precision: str, test_scores: bool) -> dict[str, float]:
     params = dict(config)
     seed = params.pop("seed", 0)
-    document = {key: params.pop(key) for key in ("method", "dataset", "seeds") if key in params}
+    document: dict[str, Any] = {key: params.pop(key) for key in ("method", "dataset", "seeds") if key in params}
     # Tune runs a trial in a folder of its own, and paths were meant from the caller's.
     study = load_study({"seeds": [seed], **document, "params": params}, folder=folder)
     # A sampled parameter that cannot act in this trial is no mistake.

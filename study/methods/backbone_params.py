@@ -105,6 +105,7 @@ def model_defaults(section: str, given: Config) -> dict[str, Default]:
 
 def backbone_problems(config: Config, info: DataInfo) -> Iterator[str]:
     if config["backbone.width"] % config.get("backbone.heads", 1):
-        yield f"backbone.width = {config['backbone.width']} must be a multiple of backbone.heads = {config['backbone.heads']}"
+        width, heads = config["backbone.width"], config["backbone.heads"]
+        yield f"backbone.width = {width} must be a multiple of backbone.heads = {heads}"
     if config.get("backbone.parts", 1) > info.nodes:
         yield f"backbone.parts = {config['backbone.parts']} is more than the graph's {info.nodes} nodes"

@@ -26,7 +26,8 @@ def warnings(results: Results) -> list[str]:
     total = sum(len(row.cells) for row in results.rows)
     if failed := results.count("failed"):
         found.append(
-            f"{failed} of {counted(total, 'cell')} failed. A configuration with a failed cell has no mean and cannot be the best."
+            f"{failed} of {counted(total, 'cell')} failed. "
+            "A configuration with a failed cell has no mean and cannot be the best."
         )
     if pending := results.count("pending"):
         found.append(f"{pending} of {counted(total, 'cell')} have no result yet; means are over the seeds that have.")
@@ -77,7 +78,8 @@ def _best(results: Results) -> Iterator[str]:
         alone = len(results.by_dataset("design")[dataset]) == 1
         name = results.name_of(row, without=["dataset"])
         subject = f"{name} reaches" if alone else f"the best on validation nodes is {name}, with"
-        yield f"On {dataset}, {subject} a {words(metric)} of {_score(results, row)} over {counted(len(row.cells), 'seed')}."
+        seeds = counted(len(row.cells), "seed")
+        yield f"On {dataset}, {subject} a {words(metric)} of {_score(results, row)} over {seeds}."
     if not results.comparisons:
         return
     verdicts = Counter(comparison.verdict for comparison in results.comparisons.values())
@@ -102,8 +104,8 @@ def _winners(results: Results) -> Iterator[str]:
             f"{name}={inline(v)}" for name in row.entry.suggested if (v := row.entry.labels[name]) is not None
         )
         lead = f"{name}: the" if (name := search_name(results, row)) else "The"
-        sentence = f"{lead} winner is trial {row.entry.trial} ({settings or 'the base'}). On {counted(len(row.cells), 'fresh seed')} "
-        sentence += f"its {words(metric)} is {_score(results, row)}"
+        sentence = f"{lead} winner is trial {row.entry.trial} ({settings or 'the base'}). "
+        sentence += f"On {counted(len(row.cells), 'fresh seed')} its {words(metric)} is {_score(results, row)}"
         if comparison := results.comparisons.get(row.entry.id):
             other = results.by_id[str(row.entry.reference)]
             rival = "the base" if other.entry.role == "base" else f"the winner of {other.entry.labels['variant']}"
@@ -118,7 +120,7 @@ def _edges(results: Results) -> Iterator[str]:
 
     def warn(name: str, value: float, edge: float, dataset: str) -> Iterator[str]:
         if edge not in manifest.limits.get(name, ()):
-            yield f"On {dataset} the best {name}, {inline(value)}, lies at the edge of its range; a better value may lie beyond."
+            yield f"On {dataset} the best {name}, {inline(value)}, lies at the edge of its range; try further out."
 
     if manifest.search:
         for row in results.with_role("winner"):

@@ -92,7 +92,10 @@ def _results(results: Results) -> Table:
     caption = _caption(results, rows) + BOLD_NOTE * bool(best)
     if results.comparisons:
         header += ["Difference", "p (Holm)", "Verdict"]
-        caption += f" Differences in {wording.words(results.score_metric)} are paired by seed, ± half the 95% interval."
+        caption += f" Differences in {wording.words(results.score_metric)} are paired by seed"
+        caption += (
+            ", ± half the 95% interval." if any(c.p_holm is not None for c in results.comparisons.values()) else "."
+        )
     numeric = [index >= first_metric and name != "Verdict" for index, name in enumerate(header)]
     bold = {
         (i, first_metric + j) for i, row in enumerate(rows) if row.entry.id in best for j in range(min(2, len(metrics)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.storages import JournalStorage
@@ -29,7 +30,7 @@ class Journal:
         """Without a path, nothing is kept."""
         self._storage = _open(path) if path else None
 
-    def study(self, name: str, directions: Sequence[str]) -> optuna.Study:
+    def study(self, name: str, directions: Sequence[Any]) -> optuna.Study:
         return optuna.create_study(
             storage=self._storage, study_name=name, directions=list(directions), load_if_exists=True
         )

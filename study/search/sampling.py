@@ -68,7 +68,7 @@ def _distribution(given: Range | Sequence[Any], whole: bool) -> BaseDistribution
 def propose(
     search: Search,
     space: Space,
-    directions: Sequence[str],
+    directions: Sequence[Any],
     history: Sequence[FrozenTrial],
     is_new: Callable[[Mapping[str, Any]], bool],
 ) -> Iterator[FrozenTrial]:

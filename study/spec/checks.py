@@ -27,7 +27,7 @@ def validated(model: type[Model], value: Any, path: str, problems: Problems) -> 
         for error in failure.errors():
             keys = [part for part in error["loc"] if isinstance(part, str) and not set(part) & set("[(")]
             key = ".".join(filter(None, [path, *keys]))
-            owner = {"search": Search, "report": Report}.get(keys[0], model) if len(keys) > 1 else model
+            owner: Any = {"search": Search, "report": Report}.get(keys[0], model) if len(keys) > 1 else model
             if error["type"] == "extra_forbidden":
                 hint = did_you_mean(keys[-1], [*owner.model_fields, *["robustness"] * (owner is StudyFile)])
                 known = (

@@ -130,7 +130,7 @@ def is_mapping_axis(name: str, values: Any) -> bool:
 
 def grid_names(document: Document) -> set[str]:
     """The parameters that the grid varies."""
-    names = set()
+    names: set[str] = set()
     for name, values in _section(document, "grid").items():
         mappings = [value for value in values if isinstance(value, dict)] if is_mapping_axis(name, values) else [[name]]
         names.update(*mappings)
@@ -166,9 +166,9 @@ def _stop_varying(document: Document, name: str, keep: set[str] | None = None) -
             grid[axis] = [value for index, value in enumerate(rest) if value not in rest[:index]]
 
 
-def _canonical(key: Any) -> str:
+def _canonical(written: Any) -> str:
     """Keys are lower case, except the names that users choose: of variants, and of their own modules' arguments."""
-    key = str(key).strip()
+    key = str(written).strip()
     if key.lower().startswith("ablation."):
         return "ablation" + key[len("ablation") :]
     head, args, name = key.partition(".args.")

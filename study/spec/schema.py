@@ -24,14 +24,14 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Tables(Section):
     path: str = Field(description="The folder of the node and edge tables, or an .npz or .bin file")
-    name: str | None = Field(None, description="What results call it")
-    nodes: str | None = Field(None, description="The node table's file name")
-    edges: str | None = Field(None, description="The edge table's file name")
+    name: str | None = Field(default=None, description="What results call it")
+    nodes: str | None = Field(default=None, description="The node table's file name")
+    edges: str | None = Field(default=None, description="The edge table's file name")
     id: str | None = None
     label: str | None = None
     split: str | None = None
@@ -39,14 +39,14 @@ class Tables(Section):
     features: Names | None = None
     source: str | None = None
     target: str | None = None
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark, where the file is ambiguous")
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark, where the file is ambiguous")
 
 
 class Bounds(Section):
     low: Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
     high: Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
     log: bool = False
-    step: float | None = Field(None, gt=0)
+    step: float | None = Field(default=None, gt=0)
 
 
 class Search(Section):
@@ -54,37 +54,43 @@ class Search(Section):
     space: dict[str, Any] = Field(
         min_length=1, description="A range, a list of choices, or null for the declared range"
     )
-    confirm_seeds: Count | None = Field(None, description="Fresh seeds for the winner and the base")
-    batch: Count = Field(8, description="Trials asked for at once")
+    confirm_seeds: Count | None = Field(default=None, description="Fresh seeds for the winner and the base")
+    batch: Count = Field(default=8, description="Trials asked for at once")
     sampler: Annotated[Literal["tpe", "random", "qmc", "cmaes", "gp", "nsga2"], Lowered] = "tpe"
-    seed: Seed = Field(0, description="The sampler's seed")
-    timeout: float | None = Field(None, gt=0, description="Seconds after which no new round starts")
-    prune_after: Count | None = Field(None, description="Drop trials that are under the median after this many seeds")
+    seed: Seed = Field(default=0, description="The sampler's seed")
+    timeout: float | None = Field(default=None, gt=0, description="Seconds after which no new round starts")
+    prune_after: Count | None = Field(
+        default=None, description="Drop trials that are under the median after this many seeds"
+    )
     objectives: dict[str, Annotated[Literal["maximize", "minimize"], Lowered]] | None = Field(
-        None, min_length=1, description="Metrics or numeric parameters; the first picks the winner"
+        default=None, min_length=1, description="Metrics or numeric parameters; the first picks the winner"
     )
 
 
 class Report(Section):
     rows: Names | None = None
     columns: Names | None = None
-    spread: Annotated[Literal["std", "interval", "none"], Lowered] = Field("interval", description="What follows the ±")
-    across: str | None = Field(None, description="A column axis to add the mean and the spread across")
-    metrics: Names | None = Field(None, description="A table for each; default: the study's metric on test nodes")
+    spread: Annotated[Literal["std", "interval", "none"], Lowered] = Field(
+        default="interval", description="What follows the ±"
+    )
+    across: str | None = Field(default=None, description="A column axis to add the mean and the spread across")
+    metrics: Names | None = Field(
+        default=None, description="A table for each; default: the study's metric on test nodes"
+    )
 
 
 class StudyFile(Section):
-    name: str | None = Field(None, description="Default: the file's stem")
+    name: str | None = Field(default=None, description="Default: the file's stem")
     description: str | None = None
-    extends: str | None = Field(None, description="Another study file to start from")
+    extends: str | None = Field(default=None, description="Another study file to start from")
     method: str | None = None
-    dataset: Any = Field(None, description="A name, a path, a mapping with column names, or a list of them")
+    dataset: Any = Field(default=None, description="A name, a path, a mapping with column names, or a list of them")
     seeds: Count | Annotated[list[Seed], Field(min_length=1)] = 5
     metric: Annotated[Literal["accuracy", "macro_f1"], Lowered] = "accuracy"
-    params: dict[str, Any] = Field({}, description="Fixed settings")
-    grid: dict[str, Any] = Field({}, description="Every combination")
-    sensitivity: dict[str, Any] = Field({}, description="One parameter at a time around the base")
-    ablation: dict[str, dict[str, Any]] = Field({}, description="Named variants, each compared with the first")
+    params: dict[str, Any] = Field(default={}, description="Fixed settings")
+    grid: dict[str, Any] = Field(default={}, description="Every combination")
+    sensitivity: dict[str, Any] = Field(default={}, description="One parameter at a time around the base")
+    ablation: dict[str, dict[str, Any]] = Field(default={}, description="Named variants, each compared with the first")
     search: Search | None = None
     report: Report = Report()
-    max_cells: Count = Field(100_000, description="A larger study is refused")
+    max_cells: Count = Field(default=100_000, description="A larger study is refused")

@@ -23,7 +23,8 @@ def merge(target: Path, sources: Iterable[Path]) -> tuple[int, list[str]]:
             raise StudyError(f"{store.results} is not a results folder: it has no store")
     ours = Store(target)
     ours.create()
-    copied, names = 0, {}
+    copied = 0
+    names: dict[str, None] = {}
     for store in stores:
         for key in store.keys():  # noqa: SIM118
             have, record = ours.get(key), store.get(key)

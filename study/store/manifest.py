@@ -80,7 +80,11 @@ class Manifest(BaseModel):
             entries[entry.id] = entry.model_copy(update={"cells": dict(sorted((cells | entry.cells).items()))})
         roles = ["design", "base", "winner", "trial"]
         ordered = sorted(entries.values(), key=lambda entry: (entry.slot, roles.index(entry.role), entry.trial or 0))
-        update = {"entries": ordered, "sources": earlier.sources | self.sources, "created": earlier.created}
+        update: dict[str, Any] = {
+            "entries": ordered,
+            "sources": earlier.sources | self.sources,
+            "created": earlier.created,
+        }
         if self.search and earlier.search:
             update["search"] = self.search.model_copy(update={"endings": earlier.search.endings | self.search.endings})
         return self.model_copy(update=update | {"notes": list(dict.fromkeys(earlier.notes + self.notes))})

@@ -1,4 +1,4 @@
-"""Stage results by key. Each is a JSON record with a checksum, beside a safetensors file that the record vouches for."""
+"""Stage results by key: each a JSON record with a checksum, beside a safetensors file that the record vouches for."""
 
 from __future__ import annotations
 

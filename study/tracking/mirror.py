@@ -178,16 +178,20 @@ class Mirror:
             self._finish(self._runs["earlier"])
 
     def _log_study(self, parent: _Run) -> None:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
         results = self._results
         version, files = published(results.folder)
-        listed = {entry.path for entry in self._client.list_artifacts(parent.id)} if version else set()
+        # Not the client's own, which it keeps by run id even after the folder has moved.
+        location = self._client.get_run(parent.id).info.artifact_uri
+        repository = get_artifact_repository(location, tracking_uri=self._client.tracking_uri)
+        listed = {entry.path for entry in repository.list_artifacts("")}
         if parent.tags.get("study.version") == version and "report.html" in listed:
             return
-        repository = self._client._tracking_client._get_artifact_repo(parent.id)
         for stale in listed & {"figures", "tables"}:
             repository.delete_artifacts(stale)
         for name in [*files, "cells.csv", "summary.csv"]:
-            self._client.log_artifact(parent.id, str(results.folder / name), name.rpartition("/")[0] or None)
+            repository.log_artifact(str(results.folder / name), name.rpartition("/")[0] or None)
         # The note is rendered as Markdown, where an indented block is plain text.
         note = "".join(f"    {' '.join(sentence.split())}\n" for sentence in findings(results))[:5000]
         for name, value in {

@@ -43,12 +43,12 @@ class Materials:
 
 
 class Executor:
-    def __init__(self, settings: Settings, fetch: Fetch, gpus: Sequence[Any] = ()) -> None:
+    def __init__(self, settings: Settings, fetch: Fetch, place: Mapping[str, Any] | None = None) -> None:
         self.cache = DataCache(fetch)
         self._settings = settings
         usable = settings.device != "cpu" and torch.cuda.is_available()
         self._gpu = torch.device("cuda", torch.cuda.current_device()) if usable else None
-        self._place = {"host": socket.gethostname(), "gpus": [str(gpu) for gpu in gpus]}
+        self._place = {"host": socket.gethostname(), **(place or {})}
 
     def take_over_process(self) -> None:
         """Settings for a process that does nothing else."""

@@ -35,22 +35,55 @@ GDEM = {
 
 CASES = {
     **{
-        model: ("supervised", BACKBONE | {"backbone.model": model} | {"cobformer": {"backbone.parts": 5}, "difformer": {"backbone.layers": 2}}.get(model, {}), {"backbone.dropout": [0.2, 0]})
+        model: (
+            "supervised",
+            BACKBONE
+            | {"backbone.model": model}
+            | {"cobformer": {"backbone.parts": 5}, "difformer": {"backbone.layers": 2}}.get(model, {}),
+            {"backbone.dropout": [0.2, 0]},
+        )
         for model in MODELS
     },
     "frozen": ("proxy_purifier", ALIGN, {"align.kl_weight": [0.1, 1e-3]}),
-    "closed form": ("proxy_purifier", BACKBONE | {"purifier.depth": 1, "align.epochs": 20, "head.epochs": 20}, {"head.lr": [0.1, 0.01]}),
-    "minibatch": ("proxy_purifier", ALIGN | {"align.batch_size": 30, "align.regularizer": "mmd", "align.targets": "shuffled"}, {"align.lr": [0.01, 0.001]}),
-    "training nodes": ("proxy_purifier", ALIGN | {"align.nodes": "train", "align.smoothing": 1, "align.loss": "cosine"}, {"purifier.dropout": [0, 0.3]}),
-    "joint": ("proxy_purifier", JOINT | {"align.classifier_input": "both", "align.batch_size": 50}, {"align.weight": [0, 10]}),
+    "closed form": (
+        "proxy_purifier",
+        BACKBONE | {"purifier.depth": 1, "align.epochs": 20, "head.epochs": 20},
+        {"head.lr": [0.1, 0.01]},
+    ),
+    "minibatch": (
+        "proxy_purifier",
+        ALIGN | {"align.batch_size": 30, "align.regularizer": "mmd", "align.targets": "shuffled"},
+        {"align.lr": [0.01, 0.001]},
+    ),
+    "training nodes": (
+        "proxy_purifier",
+        ALIGN | {"align.nodes": "train", "align.smoothing": 1, "align.loss": "cosine"},
+        {"purifier.dropout": [0, 0.3]},
+    ),
+    "joint": (
+        "proxy_purifier",
+        JOINT | {"align.classifier_input": "both", "align.batch_size": 50},
+        {"align.weight": [0, 10]},
+    ),
     "gdem": ("gdem", NARROW | GDEM, {"distill.eigenvectors": [4, 9]}),
-    **{f"evaluator {m}": ("random", (EVALUATE if m == "sgc" else NARROW) | {"evaluate.model": m}, {"evaluate.lr": [0.01, 0.03]}) for m in EVALUATORS},
+    **{
+        f"evaluator {m}": (
+            "random",
+            (EVALUATE if m == "sgc" else NARROW) | {"evaluate.model": m},
+            {"evaluate.lr": [0.01, 0.03]},
+        )
+        for m in EVALUATORS
+    },
     "herding": ("herding", NARROW, {}),
     "kcenter": ("kcenter", NARROW, {}),
     "coarsening": ("coarsening", NARROW | {"distill.nodes": 60}, {}),
-    "gcond": ("gcond", NARROW | {"gcond.epochs": 14, "gcond.outer_steps": 2, "gcond.inner_steps": 2}, {"gcond.feature_lr": [1e-4, 1e-3]}),
+    "gcond": (
+        "gcond",
+        NARROW | {"gcond.epochs": 14, "gcond.outer_steps": 2, "gcond.inner_steps": 2},
+        {"gcond.feature_lr": [1e-4, 1e-3]},
+    ),
     "whole": ("whole", {"evaluate.epochs": 20, "evaluate.width": 16}, {}),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -119,7 +152,22 @@ def test_different_eigenvector_counts_share_a_pack_and_a_spectrum(graph):
     assert [r.stage for r in records].count("spectrum") == 1
 
 
-@pytest.mark.parametrize("case", ["gcn", "cobformer", "frozen", "joint", "gdem", "herding", "kcenter", "coarsening", "gcond", "whole", "evaluator gcn"])  # fmt: skip
+@pytest.mark.parametrize(
+    "case",
+    [
+        "gcn",
+        "cobformer",
+        "frozen",
+        "joint",
+        "gdem",
+        "herding",
+        "kcenter",
+        "coarsening",
+        "gcond",
+        "whole",
+        "evaluator gcn",
+    ],
+)
 def test_labels_outside_the_training_split_leak_nowhere(case, graph, tmp_path):
     """Test labels change nothing but test scores. Validation labels choose epochs, and never enter a loss."""
     cell, outcomes = cells_of(case, graph, seeds=1)[-1:], {}
@@ -208,7 +256,15 @@ def test_a_gpu_gives_the_cpus_results(case, graph):
 
 
 def test_a_diverging_or_raising_member_fails_alone(graph):
-    study = load_study({"method": "supervised", "dataset": graph, "seeds": 1, "params": BACKBONE, "grid": {"backbone.lr": [0.01, 1e30, 0.02]}})  # fmt: skip
+    study = load_study(
+        {
+            "method": "supervised",
+            "dataset": graph,
+            "seeds": 1,
+            "params": BACKBONE,
+            "grid": {"backbone.lr": [0.01, 1e30, 0.02]},
+        }
+    )
     cells = Blueprint(study, "float32").enter_design()
     jobs = [cell.tasks[0].job for cell in cells]
     executor = Executor(Settings(precision="float32", members=8), cells[0].tasks[0].dataset.arrays)

@@ -66,7 +66,7 @@ def _project(problem: Problem, spectrum: Spectrum) -> Tensor:
 
 def inner_products(x: Tensor, real: RealTargets) -> Tensor:
     """X' times the transposes of X' and of the real directions: [M, N', N' + N' + C]."""
-    products: Tensor = _InnerProducts.apply(x, real.directions)
+    products: Tensor = _InnerProducts.apply(x, real.directions)  # type: ignore[no-untyped-call]
     return products
 
 

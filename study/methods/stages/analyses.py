@@ -18,7 +18,8 @@ from study.worker.task import Task
 
 def robustness(task: Task) -> Output:
     model, settings = stored_model(task.pack), task.section("robustness")
-    curves, metrics = {}, {}
+    curves: dict[str, Curve] = {}
+    metrics: dict[str, float] = {}
     for kind, measure in (("feature_noise", under_feature_noise), ("edge_drop", under_edge_drop)):
         if levels := sorted(set(settings[kind] or ())):
             for score, values in measure(model, task.pack.problem, levels, settings["draws"]).items():

@@ -14,6 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from study.report.findings import is_numeric
+from study.report.results import Results
 from study.spec.yaml_file import inline
 
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
@@ -62,6 +63,11 @@ def finish(figure: Figure, name: str, section: str, caption: str) -> Picture:
     return Picture(
         re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:80], section, caption, png.getvalue(), pdf.getvalue()
     )
+
+
+def intervals(results: Results) -> str:
+    """The end of a caption."""
+    return ", with 95% intervals over seeds." if any(len(row.cells) > 1 for row in results.rows) else ", at one seed."
 
 
 def shortened(text: str, length: int = 48) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from study.interface.output import Curve
 from study.report import wording
-from study.report.figures.canvas import COLORS, Picture, finish, panels, shortened
+from study.report.figures.canvas import COLORS, Picture, finish, intervals, panels, shortened
 from study.report.results import Results, Row
 from study.report.statistics import Estimate
 
@@ -43,7 +43,7 @@ def recorded_curves(results: Results) -> Iterator[Picture]:
                 labels = [shortened(results.name_of(chosen[index], without=["dataset"]), 56) for index in handles]
                 figure.legend(handles.values(), labels, loc="outside upper center", ncols=2)
                 figure.set_figheight(figure.get_figheight() + 0.1 * len(labels))
-            caption = f"On {dataset}: means over seeds, with 95% intervals."
+            caption = f"On {dataset}{intervals(results)}"
             caption += " The reference and the best configurations are shown." * (len(chosen) < len(rows))
             name = group + f"-{number}-{dataset}" * (len(datasets) > 1)
             yield finish(figure, name, group.replace("_", " ").capitalize(), caption)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from study.report import wording
-from study.report.figures.canvas import COLORS, GREY, Picture, finish, lay_out_values, panels, shortened
+from study.report.figures.canvas import COLORS, GREY, Picture, finish, intervals, lay_out_values, panels, shortened
 from study.report.findings import is_numeric
 from study.report.results import Results, Row
 from study.spec.yaml_file import inline
@@ -33,9 +33,7 @@ def sensitivity_curves(results: Results) -> Iterator[Picture]:
                 panel.set(xlabel=name, ylabel=wording.title(metric), title=shortened(dataset))
             if len(series) > 1:
                 panel.legend(handles, map(shortened, series), loc="upper left", bbox_to_anchor=(1, 1))
-        yield finish(
-            figure, f"sensitivity-{name}", "Sensitivity", f"The effect of {name}, with 95% intervals over seeds."
-        )
+        yield finish(figure, f"sensitivity-{name}", "Sensitivity", f"The effect of {name}{intervals(results)}")
 
 
 def _lines(results: Results, rows: Sequence[Row], name: str) -> dict[str, list[Row]]:
@@ -87,7 +85,7 @@ def differences(results: Results) -> Iterator[Picture]:
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(shown)), [shortened(results.name_of(row), 60) for row, _ in shown])
     axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {wording.words(results.score_metric)} (points)")
-    caption = "Differences from the reference, paired by seed, with 95% intervals. "
+    caption = f"Differences from the reference, paired by seed{intervals(results)} "
     caption += "Green is better and orange worse after Holm's correction; grey is not resolved."
     caption += f" The {len(shown)} largest are shown." * (len(shown) < len(results.comparisons))
     yield finish(figure, "differences", "Differences", caption)

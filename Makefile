@@ -1,0 +1,37 @@
+# Each target first makes the virtual environment, if it is missing or out of date.
+PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
+	$(name) -c 'import sys; (3, 11) <= sys.version_info < (3, 13) and print(sys.executable)' 2>/dev/null)))
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint reference wheel-check
+
+demo: $(VENV)/installed
+	$(BIN)/study run demo
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reference: $(VENV)/installed
+	$(BIN)/python docs/generate.py
+
+wheel-check: $(VENV)/installed-dev
+	bash .ci/check-wheel $(BIN)/python
+
+$(BIN)/python:
+	$(if $(PYTHON),,$(error Python 3.11 or 3.12 is needed; name it with PYTHON=...))
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@ $(VENV)/installed

@@ -1,0 +1,106 @@
+"""The backbones and the alignment as a researcher writes them with dgl.nn and torch. Each returns one epoch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import comb
+
+import torch
+import torch.nn.functional as F
+from baseline.plain import ProxyPurifier, gaussian_kl
+from torch import Tensor, nn
+
+from dglmodels.core.dgl_import import dgl
+
+
+class Net(nn.Module):
+    def __init__(self, model: str, inputs: int, outputs: int, graph: dgl.DGLGraph) -> None:
+        super().__init__()
+        self.model, self.graph = model, graph if model in ("sage", "gin") else dgl.add_self_loop(graph)
+        layers: dict[str, Callable[[int, int], nn.Module]] = {
+            "gcn": dgl.nn.GraphConv,
+            "sage": lambda a, b: dgl.nn.SAGEConv(a, b, "mean"),
+            "gat": lambda a, b: dgl.nn.GATConv(a, b // 4, 4),
+            "gin": lambda a, b: dgl.nn.GINConv(nn.Sequential(nn.Linear(a, 256), nn.ReLU(), nn.Linear(256, b))),
+            "chebnet": lambda a, b: dgl.nn.ChebConv(a, b, 2, None),
+        }
+        layer = layers.get(model, nn.Linear)
+        self.first, self.second = layer(inputs, 256), layer(256, outputs)
+        self.sgc, self.smooth = (
+            dgl.nn.SGConv(inputs, outputs, 2, cached=True),
+            dgl.nn.GraphConv(1, 1, weight=False, bias=False),
+        )
+        self.gains = nn.Parameter(torch.ones(11))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.model == "sgc":
+            return self.sgc(self.graph, x)
+        h = x
+        for layer in (self.first, self.second):
+            h = F.dropout(h if layer is self.first else h.relu(), 0.5, self.training)
+            extra = [[2]] * (self.model == "chebnet")
+            h = layer(h) if isinstance(layer, nn.Linear) else layer(self.graph, h, *extra).flatten(1)
+        if self.model == "appnp":
+            return dgl.nn.APPNPConv(2, 0.1)(self.graph, h)
+        if self.model not in ("gprgnn", "bernnet"):
+            return h
+        total = 0 * h
+        for j in range(11):
+            term = h
+            for _ in range((10 - j) * (self.model == "bernnet")):
+                term = term - self.smooth(self.graph, term)
+            total = total + self.gains[j] * term * (comb(10, j) / 1024 if self.model == "bernnet" else 1)
+            h = self.smooth(self.graph, h) + (h if self.model == "bernnet" else 0)
+        return total
+
+
+def stepper(*modules: nn.Module) -> Callable[[Tensor], None]:
+    optimizer = torch.optim.Adam(nn.ModuleList(modules).parameters(), 1e-3, weight_decay=5e-4)
+
+    def step(loss: Tensor) -> None:
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    return step
+
+
+def supervised(
+    model: str, graph: dgl.DGLGraph, x: Tensor, y: Tensor, roles: Tensor, head: bool, text: Tensor | None = None
+) -> Callable[[], None]:
+    """With `text`, joint training."""
+    classes = int(y.max()) + 1
+    net = Net(model, x.shape[1], 256 if head else classes, graph)
+    classify = nn.Sequential(nn.ReLU(), nn.Dropout(0.5), nn.Linear(256, classes)) if head else nn.Identity()
+    module = ProxyPurifier(256, 384, 2, 512)
+    step = stepper(net, classify, module)
+
+    def epoch() -> None:
+        z = net.train()(x)
+        loss = F.cross_entropy(classify.train()(z)[roles == 1], y[roles == 1])
+        if text is not None:
+            p = module(z.relu())
+            loss = loss + F.mse_loss(p, text) + 1e-3 * gaussian_kl(p, text)
+        step(loss)
+        with torch.no_grad():
+            (classify.eval()(net.eval()(x))[roles == 2].argmax(1) == y[roles == 2]).float().mean().item()
+
+    return epoch
+
+
+def alignment(text: Tensor, batch_size: int | None = None, mmd: bool = False) -> Callable[[], None]:
+    z, module = torch.rand(len(text), 256), ProxyPurifier(256, text.shape[1], 2, 512)
+    step = stepper(module)
+
+    def discrepancy(p: Tensor, t: Tensor) -> Tensor:
+        p, t = (each[:: -(-len(each) // 1024)] for each in (p, t))
+        return sum(
+            sign * torch.cdist(a, b).square().neg().exp().mean() for a, b, sign in ((p, p, 1), (p, t, -2), (t, t, 1))
+        )
+
+    def epoch() -> None:
+        for rows in torch.randperm(len(z)).tensor_split(len(z) // batch_size) if batch_size else [slice(None)]:
+            p, t = module(z[rows]), text[rows]
+            step((p - t).square().sum(1).mean() + 1e-3 * (discrepancy if mmd else gaussian_kl)(p, t))
+
+    return epoch

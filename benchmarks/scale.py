@@ -1,0 +1,176 @@
+"""The large cases and the data path. Name the ones to run.
+
+python benchmarks/scale.py tables cells wide spectrum=GRAPH embedding=GRAPH commands=GRAPH
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from measuring import STUDY, command, row, seconds
+
+import study
+from dglmodels.data.demo import generate
+from dglmodels.data.loading import load
+from study.spec.yaml_file import dump
+
+TRIVIAL = """
+from study import Method, Output, Param, Stage
+
+def score(task):
+    return Output(metrics={"val_accuracy": 0.5 + 1e-3 * task.seed, "test_accuracy": 0.5})
+
+METHOD = Method([Param("a.n", int, 0)], [Stage("score", "score", reads=["a"], data=[])])
+"""
+PANDAS = """
+import sys, pandas as pd
+nodes, edges = pd.read_csv("nodes.csv", dtype={"id": str}), pd.read_csv("edges.csv", dtype=str)
+ends = [pd.Index(nodes.id).get_indexer(edges[side]) for side in ("source", "target")]
+pd.DataFrame({"a": ends[0], "b": ends[1]}).drop_duplicates()
+"""
+
+
+def tables(folder: Path) -> None:
+    """From CSV to a planned study, with an empty cache."""
+    rng = np.random.default_rng(0)
+    (folder / "s.yaml").write_text("method: supervised\ndataset: .")
+    for nodes in (200_000, 2_000_000):
+        ids = pa.array([f"user{number}" for number in rng.permutation(nodes)])
+        features = {f"f{index}": rng.random(nodes).round(4) for index in range(16)}
+        pyarrow.csv.write_csv(
+            pa.table({"id": ids, "label": rng.integers(9, size=nodes), **features}), folder / "nodes.csv"
+        )
+        ends = {side: ids.take(rng.integers(nodes, size=10 * nodes)) for side in ("source", "target")}
+        pyarrow.csv.write_csv(pa.table(ends), folder / "edges.csv")
+        for name, words in (("study plan", [*STUDY, "plan", "s.yaml"]), ("pandas", [sys.executable, "-c", PANDAS])):
+            used = command(*words, cwd=folder, every=0.1)
+            row(f"{nodes:,} nodes, {10 * nodes:,} edges", name, used.seconds, f"{used.largest_process_mb:,.0f} MB")
+
+
+def cells(folder: Path) -> None:
+    """The engine's overhead, with MLflow and the report."""
+    (folder / "trivial.py").write_text(TRIVIAL)
+    for values, seeds in ((200, 5), (2000, 5), (10_000, 1)):
+        document = {
+            "method": "trivial.py:METHOD",
+            "dataset": "demo",
+            "seeds": seeds,
+            "grid": {"a.n": list(range(values))},
+        }
+        (folder / "s.yaml").write_text(dump(document))
+        used, again = (command(*STUDY, "run", "s.yaml", "--results", values, cwd=folder, every=1) for _ in range(2))
+        memory = " to ".join(f"{size:.0f}" for size in (used.own_mb[len(used.own_mb) // 4], max(used.own_mb)))
+        row(
+            f"{values:,} x {seeds} cells",
+            f"{1e3 * used.seconds / values / seeds:.1f} ms a cell",
+            f"driver {memory} MB",
+            f"again {again.seconds:.1f} s",
+        )
+
+
+def wide(folder: Path) -> None:
+    """Proxy-Purifier on a graph of arXiv's size with 4,096-wide targets."""
+    data, rng = generate(169_343, 1_200_000, 40, 128), np.random.default_rng(0)
+    text = np.concatenate(
+        [rng.standard_normal((len(part), 4096), np.float32).astype(np.float16) for part in np.array_split(data.y, 64)]
+    )
+    np.savez(
+        folder / "wide.npz", edges=data.edges, x=data.x + rng.random(data.x.shape, np.float32), y=data.y, text=text
+    )
+    del text
+    params = {
+        "backbone": {"epochs": 2, "batch_size": 4096},
+        "align": {"epochs": 1, "batch_size": 1024},
+        "head.epochs": 5,
+    }
+    (folder / "s.yaml").write_text(
+        dump({"method": "proxy_purifier", "dataset": "wide.npz", "seeds": 1, "params": params})
+    )
+    used = command(*STUDY, "run", "s.yaml", "--cpus", 1, cwd=folder, every=0.25)
+    row(
+        "wide targets",
+        used.seconds,
+        f"largest process {used.largest_process_mb:,.0f} MB",
+        f"all {used.all_processes_mb:,.0f} MB",
+    )
+
+
+def spectrum(folder: Path, name: str) -> None:
+    import torch
+    from scipy.sparse.linalg import eigsh
+
+    from dglmodels.condense.gdem.spectrum import laplacian, largest_component
+    from dglmodels.core.eigensolver import lowest_eigenpairs
+    from dglmodels.core.graph import Graph
+    from dglmodels.core.hardware import keep_freed_memory
+
+    keep_freed_memory()
+    data, found = load(name), []
+    graph = Graph(data.edges, data.nodes)
+    nodes = largest_component(graph)
+    matrix = laplacian(graph.adjacency[nodes][:, nodes])
+    ours = seconds(lambda: found.extend(each.numpy() for each in lowest_eigenpairs(matrix, 256, torch.device("cpu"))))
+    theirs = seconds(lambda: eigsh(matrix, 256, which="SA", tol=1e-5))
+    residual = np.linalg.norm(matrix @ found[1] - found[1] * found[0], axis=0).max()
+    row("256 lowest eigenpairs", ours, f"eigsh {theirs:.1f} s", f"largest residual {residual:.1e}")
+
+
+def embedding(folder: Path, name: str) -> None:
+    from sentence_transformers import SentenceTransformer
+
+    from dglmodels.text_embedding import embed_to_file
+
+    texts, encoder, found = list(load(name).texts or ())[:2708], "sentence-transformers/all-MiniLM-L6-v2", []
+    theirs = seconds(lambda: found.append(SentenceTransformer(encoder).encode(texts)))
+    ours = seconds(lambda: embed_to_file(texts, encoder, folder / "text.npy"))
+    embedded = np.load(folder / "text.npy")
+    cosine = ((embedded * found[0]).sum(1) / np.linalg.norm(embedded, axis=1)).min()
+    row(f"{len(texts):,} texts", ours, f"sentence-transformers {theirs:.1f} s", f"lowest cosine {cosine:.5f}")
+
+
+def commands(folder: Path, name: str) -> None:
+    """Each feature from the command line, and the same from Python, on a graph with a split."""
+    dataset = os.path.abspath(name) if Path(name).exists() else name  # noqa: PTH100
+    base = {"dataset": dataset, "seeds": 2}
+    supervised = base | {"method": "supervised", "params": {"backbone.epochs": 50}}
+    small = {"distill.nodes": 60, "evaluate.epochs": 200}
+    short = {"gcond": {"gcond.epochs": 10}, "coarsening": {"distill.nodes": 600}}
+    studies = {
+        "supervised": supervised,
+        "robustness": supervised | {"robustness": {"feature_noise": [0.5], "edge_drop": [0.5], "draws": 3}},
+        "search": supervised | {"seeds": 1, "search": {"trials": 8, "space": ["backbone.lr"]}},
+        **{
+            method: base | {"method": method, "params": small | short.get(method, {})}
+            for method in ("gdem", "random", "herding", "kcenter", "coarsening", "gcond")
+        },
+    }
+    for label, document in studies.items():
+        (folder / f"{label}.yaml").write_text(dump(document))
+        used = command(*STUDY, "run", f"{label}.yaml", cwd=folder, every=2)
+        from_python = seconds(partial(study.run, folder / f"{label}.yaml", results=folder / "api", quiet=True))
+        stages = study.load(label, folder / "results").cells.filter(like="_seconds").mean()
+        row(
+            Path(name).name,
+            label,
+            used.seconds,
+            from_python,
+            ", ".join(f"{n.removesuffix('_seconds')} {v:.1f}" for n, v in stages.items()),
+        )
+    model = "results/supervised/exports/supervised.safetensors"
+    for words in (["plan", "gdem.yaml"], ["report", "search"], ["export", "supervised"], ["predict", model, dataset]):
+        row(Path(name).name, words[0], command(*STUDY, *words, cwd=folder, every=2).seconds)
+
+
+if __name__ == "__main__":
+    for request in sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as temporary:
+            case, *arguments = request.split("=", 1)
+            os.environ["STUDY_CACHE"] = f"{temporary}/cache"
+            globals()[case](Path(temporary), *arguments)

@@ -1,0 +1,209 @@
+"""Expansion and keys."""
+
+import shutil
+import subprocess
+import sys
+from math import prod
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import study
+from study import StudyError, fingerprint
+from study.design.blueprint import Blueprint
+from study.spec.study import load_study
+from tests.small import DATA
+
+
+def blueprint(method="proxy_purifier", only=(), precision="fast", **keys):
+    return Blueprint(load_study({"method": method, "dataset": "demo", "seeds": 2} | keys), precision, only)
+
+
+def keys_by_stage(**keys):
+    cells = blueprint(**keys).enter_design()
+    return {stage: {cell.keys.get(stage) for cell in cells} - {None} for cell in cells for stage in cell.keys}
+
+
+VALUES = {
+    "align.kl_weight": [1e-4, 0.1, 1.0],
+    "purifier.depth": [2, 3, 4],
+    "backbone.dropout": [0.0, 0.2],
+    "head.lr": [0.1, 0.01, 0.02],
+    "data.split": ["given", "random"],
+}
+GRIDS = st.lists(st.sampled_from(list(VALUES)), min_size=1, unique=True).flatmap(
+    lambda names: st.fixed_dictionaries(
+        {n: st.lists(st.sampled_from(VALUES[n]), min_size=1, unique=True) for n in names}
+    )
+)
+
+
+@given(GRIDS)
+def test_a_grid_is_every_combination_once(grid):
+    plan = blueprint(grid=grid)
+    assert len({tuple(slot.labels[name] for name in grid) for slot in plan.slots}) == prod(map(len, grid.values()))
+    assert len({cell.keys["head"] for cell in plan.enter_design()}) == 2 * len(plan.slots)
+    assert [slot.reference for slot in plan.slots] == [None] + [0] * (len(plan.slots) - 1)
+
+
+@given(GRIDS, st.data())
+def test_a_key_does_not_depend_on_the_rest_of_the_study(grid, data):
+    plan = blueprint(grid=grid)
+    slot = data.draw(st.sampled_from(plan.slots))
+    alone = blueprint(
+        params={name: slot.labels[name] for name in reversed(grid)}, seeds=[1], name="other", metric="macro_f1"
+    )
+    assert alone.enter_design()[0].keys == plan.maker.cell(slot.configuration, 1).keys
+
+
+@given(GRIDS)
+def test_jobs_of_one_shape_differ_only_in_what_their_stage_allows(grid):
+    plan, first = blueprint(grid=grid), {}
+    allowed = {stage.name: stage.varies for stage in plan.slots[0].configuration.stages}
+    for job in (task.job for cell in plan.enter_design() for task in cell.tasks):
+        other = first.setdefault(job.shape, job)
+        assert job.data.identity == other.data.identity
+        assert {name for name in job.params if job.params[name] != other.params[name]} <= set(allowed[job.stage])
+
+
+@given(GRIDS)
+def test_slices_partition_the_study(grid):
+    name, values = next(iter(grid.items()))
+    sliced = [slot.number for value in values for slot in blueprint(grid=grid, only=[(name, value)]).slots]
+    assert sorted(sliced) == [slot.number for slot in blueprint(grid=grid).slots]
+
+
+def test_stages_are_shared_by_every_cell_that_can():
+    keys = keys_by_stage(grid={"align.kl_weight": [0, 1], "head.lr": [0.1, 0.2]})
+    assert {stage: len(found) for stage, found in keys.items()} == {"backbone": 2, "align": 4, "head": 8}
+    assert keys["backbone"] == keys_by_stage(method="supervised")["backbone"]
+    keys = keys_by_stage(
+        method="gdem", grid={"distill.eigenvectors": [10, 20], "evaluate.model": ["gcn", "sgc", "gprgnn"]}
+    )
+    assert {stage: len(found) for stage, found in keys.items()} == {
+        "spectrum": 1,
+        "init": 2,
+        "distill": 4,
+        "evaluate": 12,
+    }
+    assert keys_by_stage(precision="float32")["backbone"].isdisjoint(keys_by_stage()["backbone"])
+
+
+def test_a_parameter_that_cannot_act_is_dropped_and_one_that_never_can_is_refused():
+    slots = blueprint(grid={"backbone.model": ["gcn", "gat"], "backbone.heads": [1, 2, 4]}).slots
+    assert [(slot.labels["backbone.model"], slot.labels["backbone.heads"]) for slot in slots] == [
+        ("gcn", None), ("gat", 1), ("gat", 2), ("gat", 4)
+    ]  # fmt: skip
+    for keys in ({"params": {"backbone.heads": 2}}, {"search": {"trials": 2, "space": ["backbone.heads", "head.lr"]}}):
+        with pytest.raises(StudyError, match=r"backbone\.heads cannot act in any configuration"):
+            blueprint(**keys)
+    assert blueprint(search={"trials": 2, "space": {"backbone.heads": None, "backbone.model": ["gcn", "gat"]}}).slots
+
+
+def test_sensitivity_and_ablation_run_in_each_grid_point():
+    grid = {"head.lr": [0.1, 0.2]}
+    slots = blueprint(grid=grid, sensitivity={"purifier.depth": [1, 2, 3], "align.lr": [0.5]}).slots
+    assert [slot.reference for slot in slots] == [None, 0, 0, 0, None, 5, 5, 5]
+    assert [slot.labels["purifier.depth"] for slot in slots[:4]] == [2, 1, 3, 2]
+    slots = blueprint(grid=grid, ablation={"full": {}, "plain": {"method": "supervised"}}).slots
+    assert [(slot.variant, slot.reference, len(slot.points)) for slot in slots] == [
+        ("full", None, 1), ("plain", 0, 2), ("full", None, 1)
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        (
+            {"distill.nodes": 20, "distill.eigenvectors": 21},
+            "distill.eigenvectors = 21 is more than distill.nodes = 20",
+        ),
+        ({"distill.nodes": 3}, "cannot hold one node of each of the 4 classes"),
+        ({"distill.nodes": 20, "distill.ratio": 0.5}, "contradicts"),
+        ({"distill.nodes": 601}, "is more than 600"),
+    ],
+)
+def test_impossible_distillations_are_refused_before_anything_trains(params, message):
+    with pytest.raises(StudyError, match=message):
+        blueprint("gdem", params=params)
+
+
+def test_a_ratio_and_a_share_mean_their_counts():
+    shares = keys_by_stage(method="gdem", params={"distill.ratio": 0.05, "distill.eigenvector_share": 0.5})
+    assert shares == keys_by_stage(method="gdem", params={"distill.nodes": 30, "distill.eigenvectors": 15})
+
+
+def test_published_settings_are_the_defaults_and_plan_warns_when_they_shift(real_data, tmp_path):
+    source = {"method": "gdem", "dataset": "planetoid/citeseer", "grid": {"distill.nodes": [30, 120]}}
+    plan = study.plan(source, results=tmp_path)
+    assert "distill.epochs=500" in plan.defaults["published for planetoid/citeseer at 30 nodes"]
+    assert any("defaults change" in note and "distill.alpha" in note for note in plan.notes)
+
+
+def test_each_part_of_the_data_is_keyed_by_its_content(tmp_path):
+    def keys(method, **changes):
+        np.savez(tmp_path / "graph.npz", **{"edges": DATA.edges, "x": DATA.x, "y": DATA.y, "text": DATA.text} | changes)
+        return keys_by_stage(method=method, dataset=str(tmp_path / "graph.npz"))
+
+    def changed(method, **changes):
+        before, after = keys(method), keys(method, **changes)
+        return {stage for stage in before if before[stage] != after[stage]}
+
+    assert changed("proxy_purifier", text=DATA.text + 1) == {"align", "head"}
+    assert changed("proxy_purifier", edges=DATA.edges[::-1, ::-1]) == set()
+    assert changed("gdem", x=DATA.x * 2) == changed("gdem", y=DATA.y[::-1]) == {"init", "distill", "evaluate"}
+    np.savez(tmp_path / "graph.npz", edges=DATA.edges, x=DATA.x, y=DATA.y)
+    with pytest.raises(StudyError, match=r"needs text.*graph.npz"):
+        blueprint(dataset=str(tmp_path / "graph.npz"))
+
+
+def test_a_damaged_cache_entry_is_prepared_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("STUDY_CACHE", str(tmp_path))
+    data = blueprint().slots[0].configuration.dataset
+    labels = np.array(data.arrays(data.digests["labels"])["y"])
+    np.save(next(tmp_path.glob("prepared/*/labels.y.npy")), labels[::-1])
+    assert np.array_equal(data.arrays(data.digests["labels"])["y"], labels)
+
+
+def test_a_users_fingerprint_follows_code_and_imports_but_not_comments(tmp_path):
+    def of(main, helper="RATE = 1", inner="X = 1"):
+        (tmp_path / "package").mkdir(exist_ok=True)
+        for name, text in {
+            "net.py": main,
+            "helper.py": helper,
+            "package/__init__.py": "from . import inner",
+            "package/inner.py": inner,
+        }.items():
+            (tmp_path / name).write_text(text)
+        return fingerprint.of_user_file(tmp_path / "net.py").fingerprint
+
+    main = "import package\ndef f():\n    from helper import RATE\n    return RATE"
+    assert of(main) == of(f'"""About."""\n# why\n{main}\n\n', "RATE = (1)  # fine")
+    assert len({of(main), of(main + " + 1"), of(main, "RATE = 2"), of(main, inner="X = 1.0")}) == 4
+
+
+def test_editing_a_model_changes_only_the_keys_that_depend_on_it(tmp_path):
+    for package in ("study", "dglmodels", "search_spaces"):
+        shutil.copytree(Path(study.__file__).parents[1] / package, tmp_path / package)
+    code = "from study.design.blueprint import *; from study.spec.study import *\n"
+    code += "study = load_study({'method': 'proxy_purifier', 'dataset': 'demo'})\n"
+    code += "print(*Blueprint(study, 'fast').enter_design()[0].keys.values())"
+
+    def keys_after_editing(*files):
+        for file in files:
+            with (tmp_path / file).open("a") as source:
+                source.write("\nEDITED = True\n")
+        return subprocess.run(
+            [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+        ).stdout.split()
+
+    before = keys_after_editing()
+    assert (
+        keys_after_editing("study/report/tables.py", "study/methods/knobs.py", "dglmodels/condense/gcond.py") == before
+    )
+    after = keys_after_editing("dglmodels/proxy_purifier/losses.py")
+    assert [a == b for a, b in zip(before, after)] == [True, False, False]
+    assert not set(keys_after_editing("dglmodels/backbones/gcn.py")) & set(after)

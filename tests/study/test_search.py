@@ -1,0 +1,160 @@
+from itertools import islice
+from statistics import fmean
+
+import optuna
+import pandas as pd
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState, create_trial
+from optuna_dashboard import wsgi
+
+from study import Range, RunError
+from study.report.findings import findings
+from study.report.publish import publish
+from study.report.search import importances
+from study.search.journal import journal_path
+from study.search.sampling import Space, propose, quiet_optuna
+from study.spec.schema import Search
+from tests.study.helpers import scores, toy, train_here
+
+
+def searching(trials=12, space=("toy.x", "toy.n"), params=None, **search):
+    return toy(params=params or {}, search={"trials": trials, "batch": 4, "space": space, **search})
+
+
+def stored(results):
+    storage = JournalStorage(JournalFileBackend(str(journal_path(results, "toy"))))
+    return [optuna.load_study(study_name=name, storage=storage) for name in optuna.get_all_study_names(storage)]
+
+
+def winner(results):
+    return results.with_role("winner")[0].entry
+
+
+def test_the_batched_search_beats_random_search():
+    space = Space({"a": Range(0, 1), "b": Range(1e-4, 1, log=True), "c": Range(0, 10)}, lambda name: name == "c")
+
+    def best(sampler, seed):
+        search, history = Search(trials=48, space={"a": None}, sampler=sampler, seed=seed), []
+        while len(history) < search.trials:
+            for trial in list(islice(propose(search, space, ["minimize"], history, lambda params: True), search.batch)):
+                a, b, c = (trial.params[name] for name in "abc")
+                value = (a - 0.7) ** 2 + (b**0.25 - 0.3) ** 2 + (c - 3) ** 2 / 100
+                history.append(create_trial(params=trial.params, distributions=trial.distributions, value=value))
+        return min(trial.value for trial in history)
+
+    with quiet_optuna():
+        pairs = [(best("tpe", seed), best("random", seed)) for seed in range(20)]
+    assert sum(ours < chance for ours, chance in pairs) >= 15
+    assert fmean(ours for ours, _ in pairs) < 0.5 * fmean(chance for _, chance in pairs)
+
+
+def test_a_small_space_is_trained_once_and_impossible_points_cost_no_trial(tmp_path):
+    results = train_here(searching(20, {"toy.x": [0.1, 0.3], "toy.n": [1, 2, 3, 5]}, {"toy.x": 0.1}), tmp_path)
+    assert len(results.with_role("trial")) == len(stored(tmp_path)[0].trials) == 6
+    assert results.tally.tasks["score"] == 6 * 3 + 2 * 3 and not results.tally.failed
+    assert winner(results).suggested == {"toy.x": 0.3, "toy.n": 2}
+    assert "every configuration in the space had been tried after 6 trials" in findings(results)[0]
+
+
+def test_only_the_winner_and_the_base_show_test_scores_on_fresh_seeds(tmp_path):
+    results = train_here(searching(confirm_seeds=4), tmp_path)
+    cells = results.cells
+    tested = cells[cells.test_accuracy.notna()]
+    assert sorted(zip(tested.role, tested.seed)) == [
+        (role, seed) for role in ("base", "winner") for seed in (3, 4, 5, 6)
+    ]
+    means = cells[cells.role == "trial"].groupby("trial").val_accuracy.mean()
+    assert means.idxmax() == winner(results).trial
+    assert [trial.value for trial in stored(tmp_path)[0].trials] == pytest.approx(means.tolist())
+    assert results.summary.query("role == 'trial'").filter(like="test").isna().all().all()
+    assert "score/test_loss" not in results.curves(results.with_role("trial")[0])
+    assert results.comparisons["0/winner"].verdict == "better"
+    assert wsgi(stored(tmp_path)[0]._storage)
+
+    publish(results)
+    again = train_here(tmp_path / "toy" / "best.yaml", tmp_path)
+    assert again.tally.computed == 0
+    assert again.cells.test_accuracy.tolist() == tested[tested.role == "winner"].test_accuracy.tolist()
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random", "qmc", "cmaes", "gp", "nsga2"])
+def test_raising_trials_continues_the_same_search(sampler, tmp_path):
+    whole = train_here(searching(13, sampler=sampler) | {"seeds": 1}, tmp_path / "whole")
+    train_here(searching(6, sampler=sampler) | {"seeds": 1}, tmp_path / "parts")
+    continued = train_here(searching(13, sampler=sampler) | {"seeds": 1}, tmp_path / "parts")
+    pd.testing.assert_frame_equal(scores(continued.cells), scores(whole.cells))
+    assert continued.tally.reused >= 6 and [len(study.trials) for study in stored(tmp_path / "parts")] == [13]
+
+
+def test_raising_confirm_seeds_keeps_the_winner(tmp_path):
+    first, second = (train_here(searching(confirm_seeds=count), tmp_path) for count in (2, 5))
+    assert winner(first).suggested == winner(second).suggested and second.tally.computed == 6
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:-25], lambda text: text[:900] + "#" + text[900:], lambda text: ""]
+)
+def test_a_search_repeats_exactly_across_a_crash_and_a_damaged_journal(damage, tmp_path):
+    whole = train_here(searching(prune_after=1), tmp_path / "whole")
+    train_here(searching(prune_after=1), tmp_path, parcels=22)
+    path = journal_path(tmp_path, "toy")
+    path.write_text(damage(path.read_text()))
+    resumed = train_here(searching(prune_after=1), tmp_path)
+    pd.testing.assert_frame_equal(scores(resumed.cells), scores(whole.cells))
+    assert [t.state for t in stored(tmp_path)[0].trials] == [t.state for t in stored(tmp_path / "whole")[0].trials]
+
+
+def test_pruned_trials_stop_after_their_first_seeds_and_are_no_failure(tmp_path):
+    results = train_here(searching(20, prune_after=1), tmp_path)
+    pruned = results.cells.query("status == 'pruned'")
+    assert 3 <= len(pruned) == pruned.trial.nunique() and set(pruned.seed) == {0} and not results.tally.failed
+    assert [t.number for t in stored(tmp_path)[0].get_trials(states=[TrialState.PRUNED])] == pruned.trial.tolist()
+
+
+@pytest.mark.parametrize("fault", ["raise", "disk"])
+def test_a_failed_seed_never_wins_and_a_passing_fault_teaches_nothing(fault, tmp_path):
+    (tmp_path / "faulty").touch()
+    source = searching(
+        3, {"toy.x": [0.1, 0.3, 0.9]}, {"toy.fail_at": 0.3, "toy.fault": fault, "toy.log": str(tmp_path / "log")}
+    )
+    results = train_here(source, tmp_path)
+    states = sorted(trial.state.name for trial in stored(tmp_path)[0].trials)
+    assert results.tally.failed == 1 and states == (["COMPLETE", "COMPLETE", "FAIL"] if fault == "raise" else [])
+    (tmp_path / "faulty").unlink()
+    assert winner(train_here(source, tmp_path)).suggested == {"toy.x": 0.1 if fault == "raise" else 0.3}
+
+
+def test_a_time_budget_ends_the_search_and_stays_spent(tmp_path):
+    first, second = (train_here(searching(400, timeout=1e-6), tmp_path) for _ in range(2))
+    assert len(first.with_role("trial")) == 4 and "time was up" in findings(first)[0]
+    assert second.tally.computed == 0 and winner(second) == winner(first)
+
+
+def test_two_objectives_give_a_pareto_front(tmp_path):
+    objectives = {"val_accuracy": "maximize", "toy.n": "minimize"}
+    summary = train_here(
+        searching(8, {"toy.x": [0.3, 0.8], "toy.n": [0, 1, 2, 3]}, objectives=objectives), tmp_path
+    ).summary
+    assert sorted(zip(summary[summary.pareto]["toy.x"], summary[summary.pareto]["toy.n"])) == [
+        (0.3, 0),
+        (0.3, 1),
+        (0.3, 2),
+    ]
+    with pytest.raises(RunError, match=r"objective sise is no metric.*Did you mean size"):
+        train_here(searching(objectives={"sise": "minimize"}), tmp_path)
+
+
+def test_each_variant_has_its_own_search_without_the_keys_that_it_fixes(tmp_path):
+    results = train_here(searching(8) | {"ablation": {"free": {}, "tied": {"toy.n": 0}}}, tmp_path)
+    free, tied = results.with_role("winner")
+    assert (set(free.entry.suggested), set(tied.entry.suggested)) == ({"toy.x", "toy.n"}, {"toy.x"})
+    assert tied.entry.reference == free.entry.id and [len(study.trials) for study in stored(tmp_path)] == [8, 8]
+    publish(results)
+    assert sorted(path.name for path in results.folder.glob("best*")) == ["best-free.yaml", "best-tied.yaml"]
+
+
+def test_importances_find_what_matters_and_repeat_exactly(tmp_path):
+    results = train_here(searching(24, {"toy.x": None, "toy.n": [1, 3]}, sampler="random") | {"seeds": 1}, tmp_path)
+    first, second = (importances(results, results.with_role("trial")) for _ in range(2))
+    assert first == second and first["toy.x"] > 0.9

@@ -1,0 +1,149 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import study
+from study import StudyError
+from study.design.blueprint import Blueprint
+from study.engine.estimate import Estimator
+from study.engine.scheduler import ATTEMPTS, Scheduler
+from study.report.publish import publish
+from study.spec.study import load_study
+from study.store.records import Record, Result
+from study.store.store import Store
+from tests.study.helpers import command, scores, toy, train_here
+
+GRID = toy(grid={"toy.x": [0.1, 0.3]})
+FIXTURE = Path(__file__).parent / "store_v1"
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[content.index(b"accuracy") + 14 if path.suffix == ".json" else -1] ^= 1
+    path.write_bytes(content)
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:40])
+
+
+@pytest.mark.parametrize("damage", [flip_a_bit, truncate, Path.unlink])
+@pytest.mark.parametrize(("stage", "suffix"), [("score", ".json"), ("prepare", ".safetensors")])
+def test_a_damaged_file_is_noticed_and_recomputed(damage, stage, suffix, tmp_path):
+    first = train_here(GRID, tmp_path)
+    damage(next(tmp_path.rglob(first.manifest.entries[0].cells[0][stage] + suffix)))
+    assert study.load("toy", tmp_path).count("pending") > 0
+    second = train_here(GRID, tmp_path)
+    assert second.tally.tasks == {stage: 1}
+    pd.testing.assert_frame_equal(scores(second.cells), scores(first.cells))
+
+
+def test_damage_that_keeps_the_files_size_and_time_never_reaches_a_later_stage(tmp_path):
+    path = next(tmp_path.rglob(train_here(GRID, tmp_path).manifest.entries[0].cells[0]["prepare"] + ".safetensors"))
+    before = path.stat()
+    flip_a_bit(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    wider = toy(grid={"toy.x": [0.1, 0.3, 0.5]})
+    results = train_here(wider, tmp_path)
+    assert results.tally.tasks == {"prepare": 1, "score": 3}
+    pd.testing.assert_frame_equal(scores(results.cells), scores(train_here(wider, tmp_path / "clean").cells))
+
+
+def test_editing_a_study_starts_a_revision_and_keeps_the_earlier_one(tmp_path):
+    first = train_here(GRID, tmp_path)
+    assert train_here(GRID, tmp_path).manifest.revision == 1
+    second = train_here(toy(grid={"toy.x": [0.3, 0.7]}), tmp_path)
+    assert (second.manifest.revision, set(second.cells["toy.x"])) == (2, {0.3, 0.7})
+    pd.testing.assert_frame_equal(study.load("toy", tmp_path, revision=1).cells, first.cells)
+
+
+def test_editing_a_methods_file_retrains_and_plan_says_why(tmp_path):
+    file = Path(shutil.copy(Path(__file__).with_name("toy.py"), tmp_path))
+    source = GRID | {"method": f"{file}:METHOD"}
+    first = train_here(source, tmp_path)
+    file.write_text(file.read_text() + "# a comment\n")
+    assert study.plan(source, results=tmp_path).stored == 6
+    file.write_text(file.read_text().replace("value = 0.9", "value = 0.8"))
+    plan = study.plan(source, results=tmp_path)
+    assert plan.stored == 0 and any("stage score has changed" in note for note in plan.notes)
+    second = train_here(source, tmp_path)
+    assert (first.cells.val_accuracy - second.cells.val_accuracy).tolist() == pytest.approx([0.1] * 6)
+    assert second.manifest.revision == 2
+
+
+def test_a_version_1_store_opens_whole(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path / "results")
+    results = study.load("kept", tmp_path / "results")
+    expected = pd.read_csv(FIXTURE / "kept" / "cells.csv")
+    assert results.cells.status.tolist() == expected.status.tolist() and "failed" in expected.status.tolist()
+    assert results.cells.test_accuracy.tolist() == pytest.approx(expected.test_accuracy.tolist(), nan_ok=True)
+    assert all(results.store.tensors(key) for key in results.store.keys())  # noqa: SIM118
+    publish(results)
+    assert (results.folder / "report.html").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("file", ["store/format.json", "kept/revisions/1.json"])
+def test_a_newer_format_is_refused(file, tmp_path):
+    path = shutil.copytree(FIXTURE, tmp_path / "results") / file
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    with pytest.raises(StudyError, match="format version 2; this release reads up to 1"):
+        study.load("kept", tmp_path / "results")
+
+
+def test_clean_removes_only_what_it_wrote_and_can_make_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("STUDY_CACHE", str(tmp_path / "cache"))
+    train_here(GRID, tmp_path / "results")
+    (tmp_path / "cache/embeddings").mkdir()
+    for name in ("cache/prepared/mine.npy", "cache/embeddings/mine.npy", "results/store/notes.study-partial"):
+        (tmp_path / name).touch()
+    (leftover := tmp_path / "results/store" / f"{'a' * 32}.study-partial").touch()
+    before = {path for path in tmp_path.rglob("*") if path.is_file()}
+    for path in tmp_path.rglob("*.study-partial"):
+        os.utime(path, (0, 0))
+    command("clean", "--embeddings", "--downloads", cwd=tmp_path)
+    removed = {path for path in before if not path.exists()}
+    assert leftover in removed and len(removed) > 2
+    assert all(path.parent.parent.name == "prepared" for path in removed - {leftover})
+
+
+class Forgetful(Store):
+    def get(self, key):
+        return None
+
+    def put(self, result):
+        pass
+
+    def tensors(self, key):
+        return b""
+
+
+@given(st.randoms(use_true_random=False), st.integers(1, 5), st.sampled_from([0, 0.5, 60]))
+def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(tmp_path_factory, rng, workers, seconds):
+    grid = {"align.kl_weight": [0.1, 1], "purifier.depth": [1, 2]}
+    cells = Blueprint(
+        load_study({"method": "proxy_purifier", "dataset": "demo", "seeds": 3, "grid": grid}), "fast"
+    ).enter_design()
+    scheduler = Scheduler(Forgetful(tmp_path_factory.getbasetemp()), Estimator("fast"))
+    scheduler.start([(each for each in [cells])])
+    out, done, tries = [], set(), []
+    while scheduler.unsettled:
+        while len(out) < workers and (parcel := scheduler.next_parcel(workers - len(out), seconds)):
+            assert len({job.function for job in parcel.jobs}) == 1 and set(parcel.inputs) <= done
+            assert not {job.key for job in parcel.jobs} & (done | {job.key for other in out for job in other.jobs})
+            tries += [job.key for job in parcel.jobs]
+            out.append(parcel)
+        parcel = out.pop(rng.randrange(len(out)))
+        for job in parcel.jobs[: rng.choice([None, None, 0, 1])]:
+            done.add(job.key)
+            scheduler.finish(Result(Record(key=job.key, stage=job.stage, seconds=0.1), None))
+        scheduler.lose(parcel, "gone")
+    tally = scheduler.tally
+    assert max(map(tries.count, tries)) <= ATTEMPTS
+    assert (tally.cells, tally.computed + tally.failed) == (12, 12)
+    assert tally.computed == sum(done.issuperset(cell.keys.values()) for cell in cells)
