@@ -23,7 +23,8 @@ class Sparse:
     """A CSR matrix on a device. Each member may put its own values on the shared pattern."""
 
     def __init__(self, matrix: sp.csr_array, device: torch.device) -> None:
-        self.matrix = matrix
+        # Many SciPy operations sort a matrix in place, which would part its pattern from the values copied here.
+        self.matrix = matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
         self.device = device
         self.shape: tuple[int, int] = matrix.shape
         self.values = torch.tensor(matrix.data, dtype=torch.float32, device=device)[None]

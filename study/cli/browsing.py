@@ -138,9 +138,10 @@ def ui(
     port = server_ui.free_port(port)
     if not server.database.exists():
         server.client()
-    with interruptible(), server_ui.serving(server, port) as process:
+    log = root / "store" / "mlflow-ui.log"
+    with interruptible(), server_ui.serving(server, port, log) as process:
         page = server_ui.runs_page(f"http://127.0.0.1:{port}", _catch_up(root, chosen))
-        server_ui.wait_until_up(process, port)
+        server_ui.wait_until_up(process, port, log)
         print(f"{chosen}: {page}")
         print(f"From another machine: ssh -N -L {port}:127.0.0.1:{port} {getpass.getuser()}@{socket.gethostname()}")
         print("Ctrl-C stops it.", flush=True)

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
 
@@ -35,7 +36,7 @@ def free_port(wanted: int | None) -> int:
 
 
 @contextmanager
-def serving(server: Server, port: int) -> Iterator[subprocess.Popen[bytes]]:
+def serving(server: Server, port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     """Starts the server and yields at once; `wait_until_up` follows."""
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     command += [
@@ -47,9 +48,10 @@ def serving(server: Server, port: int) -> Iterator[subprocess.Popen[bytes]]:
     ]
     command += ["--uvicorn-opts", "--log-level warning"]
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
-    process = subprocess.Popen(
-        command, env=os.environ | QUIET | lean, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
-    )
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command, env=os.environ | QUIET | lean, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
     try:
         yield process
     finally:
@@ -61,10 +63,10 @@ def serving(server: Server, port: int) -> Iterator[subprocess.Popen[bytes]]:
                 member.kill()
 
 
-def wait_until_up(process: subprocess.Popen[bytes], port: int) -> None:
+def wait_until_up(process: subprocess.Popen[bytes], port: int, log: Path) -> None:
     while process.poll() is None:
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", port)) == 0:
                 return
         time.sleep(0.1)
-    raise RunError(f"MLflow's server ended with status {process.returncode}")
+    raise RunError(f"MLflow's server ended with status {process.returncode}:\n{log.read_text()[-2000:]}")

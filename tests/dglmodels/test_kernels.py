@@ -38,6 +38,13 @@ def test_sparse_product_with_each_members_values():
         close(mine, expected)
 
 
+def test_a_sparse_matrix_survives_scipy_sorting_it():
+    unsorted = sp.csr_array(([1.0, 2.0, 3.0], [2, 0, 1], [0, 3]), shape=(1, 3))
+    matrix = Sparse(unsorted, CPU)
+    matrix.matrix.power(2)
+    assert matrix.times(torch.eye(3)[None]).tolist() == [[[2, 3, 1]]]
+
+
 def test_adam_gives_each_member_its_own_settings():
     torch.manual_seed(0)
     rates, decays = [0.1, 0.1, 0.01], [0, 0.5, 0.5]

@@ -49,7 +49,8 @@ def test_the_guides_backbone_trains_exports_and_predicts(tmp_path):
 
 def test_the_guides_method_shares_its_first_stage_and_can_be_searched(tmp_path):
     results = train_here("smoothing.yaml", tmp_path / "results")
-    assert results.tally.tasks == {"smooth": 2, "classify": 8} and results.cells.test_accuracy.min() > 0.5
+    assert results.tally.tasks == {"smooth": 2, "classify": 8}
+    assert results.cells.query("`smooth.hops` == 2").test_accuracy.min() > 0.7
     source = {
         "method": "my_method.py:METHOD",
         "dataset": "demo",

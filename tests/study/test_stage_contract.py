@@ -121,7 +121,7 @@ def run(cells, width=1, device="cpu", reverse=False):
         for result in executor.run([task.job for task in stage], inputs):
             assert result.record.error is None, result.record.traceback or result.record.error
             results[result.record.key] = result
-    return results
+    return {task.key: results[task.key] for task in tasks}
 
 
 def assert_same_losses(ours, theirs):
@@ -144,6 +144,18 @@ def test_a_cell_is_the_same_alone_in_a_pack_and_in_any_order(case, graph):
         assert packed[cell.tasks[-1].key].record.place["members"] > 1 or case == "coarsening" or len(cells) == 1
         metrics = cell_metrics([alone[task.key].record for task in cell.tasks])
         assert all(0 <= metrics[f"{part}_{name}"] <= 1 for part in ("val", "test") for name in ("accuracy", "macro_f1"))
+
+
+@pytest.mark.parametrize("normalize", ["rows", "standard"])
+@pytest.mark.parametrize("case", ["gdem", "gcond", "coarsening", "herding", "joint"])
+def test_a_task_gives_the_same_bits_on_a_fresh_worker_and_on_a_used_one(case, normalize, graph):
+    (cell,) = cells_of(case, graph, seeds=1, **{"data.normalize": normalize})[:1]
+    used = run([cell])
+    inputs = Materials({key: result.tensors for key, result in used.items()})
+    for task in cell.tasks:
+        (fresh,) = Executor(Settings(device="cpu", precision="float32"), task.dataset.arrays).train([task.job], inputs)
+        assert bytes(fresh.tensors) == bytes(used[task.key].tensors)
+        assert fresh.record.metrics == used[task.key].record.metrics
 
 
 def test_different_eigenvector_counts_share_a_pack_and_a_spectrum(graph):
