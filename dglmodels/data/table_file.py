@@ -50,7 +50,7 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most values are numbers. A column with a stray word is then an error, not silently left out."""
         kind = self.columns[name].type
-        if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
+        if not self._is_text(name):
             tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
             return any(test(kind) for test in tests)
         values = self.strings(name)
@@ -59,7 +59,7 @@ class Table:
 
     def numbers(self, name: str, decimal: str | None) -> np.ndarray:
         column = self.columns[name]
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        if self._is_text(name):
             column = self._parse(name, decimal)
         try:
             with np.errstate(over="ignore"):
@@ -77,13 +77,26 @@ class Table:
             )
         return values
 
+    def check_decimal_marks(self, names: Sequence[str]) -> None:
+        """Beside decimal commas, the point in 1.579 may well mark thousands."""
+        commas = [name for name in names if self._is_text(name) and self.separator == ";"]
+        points = [name for name in names if pa.types.is_floating(self.columns[name].type)]
+        if points and any(pc.any(pc.match_substring(self.strings(name), ",")).as_py() for name in commas):
+            raise DataError(
+                f"{self.path}: `{self.names[points[0]]}` has points where another column has decimal commas. "
+                'If they mark thousands, set `decimal: ","`'
+            )
+
+    def _is_text(self, name: str) -> bool:
+        return self.columns[name].type in (pa.string(), pa.large_string())
+
     def _parse(self, name: str, decimal: str | None) -> Any:
         values = pc.replace_substring(self.strings(name), "−", "-")
         if decimal == ".":
             values = pc.replace_substring(values, ",", "")
         elif decimal == ",":
             values = pc.replace_substring(values, ".", "")
-        self._refuse(name, pc.invert(pc.match_substring_regex(values, _NUMBER)), "is not a number")
+        self._refuse(name, pc.invert(pc.match_substring_regex(values, _NUMBER)), "is not a plain number")
         commas = pc.match_substring(values, ",")
         if decimal is None and pc.any(commas).as_py():
             grouped = pc.match_substring_regex(values, _GROUPED % ",")

@@ -54,7 +54,11 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
     ends = [columns.source, columns.target]
     edges = _edges(read_table(edges_file, ends, ends), columns, ids, nodes_file)
     unreserved = [name for name in nodes.columns if name not in map(plain, reserved)]
-    features = [*filter(nodes.is_numeric, unreserved)] if columns.features is None else [*map(plain, columns.features)]
+    features = (
+        sorted(filter(nodes.is_numeric, unreserved)) if columns.features is None else [*map(plain, columns.features)]
+    )
+    if columns.decimal is None:
+        nodes.check_decimal_marks(features)
     parts = [nodes.strings(name) for name in text if plain(name) in nodes.columns]
     y, class_names = _labels(nodes, label) if training else (np.full(len(ids), -1), [])
 
@@ -74,6 +78,9 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
         notes=_notes(nodes, features, unreserved, class_names),
         place=place,
     )
+    is_total = ids[-1].as_py().casefold().rstrip(":") in ("total", "totals", "sum", "grand total")
+    if is_total and y[-1] < 0 and not (edges == len(ids) - 1).any():
+        raise DataError(f"{nodes.at(-1)}: this looks like a row of totals, not a node. Remove it")
     if training:
         check_trainable(nodes_file, data, place)
     return data

@@ -6,6 +6,7 @@ import logging
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import ray
@@ -95,6 +96,8 @@ class _NewestFirst(FIFOScheduler):
 
 def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[int], None]) -> None:
     scheduler.estimator.on_gpu = cluster.on_gpu
+    if not cluster.on_gpu:  # a worker that asked for no GPU may still see them all
+        settings = replace(settings, device="cpu")
     dispatcher = Dispatcher(scheduler, cluster, settings, tick)
     with (
         tempfile.TemporaryDirectory(prefix="study-tune-") as folder,

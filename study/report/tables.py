@@ -34,7 +34,7 @@ def study_tables(results: Results) -> list[Table]:
     metrics = report["metrics"] or [results.score_metric]
     shaped = [_shaped(results, metric) for metric in metrics] if report["rows"] or report["columns"] else []
     search = [_trials(results)] if results.manifest.search else []
-    return [table for table in (*shaped, _results(results), *search) if table.body]
+    return [table for table in (*shaped, _results(results), *search, _other_metrics(results)) if table.body]
 
 
 def _shown(value: Any) -> str:
@@ -101,6 +101,19 @@ def _results(results: Results) -> Table:
         (i, first_metric + j) for i, row in enumerate(rows) if row.entry.id in best for j in range(min(2, len(metrics)))
     }
     return Table("results", caption, header, body, numeric, bold)
+
+
+def _other_metrics(results: Results) -> Table:
+    rows = results.with_role("design", "base", "winner")
+    own = [name for name in results.metrics if not name.startswith(("val_", "test_")) and "best_epoch" not in name]
+    metrics = [name for name in own if any(row.values(name) for row in rows)]
+    means = [[row.estimate(name) for name in metrics] for row in rows]
+    body = [
+        [results.name_of(row), *(wording.number(name, e.mean) if e else "–" for name, e in zip(metrics, line))]
+        for row, line in zip(rows, means)
+    ]
+    header, numeric = ["Configuration", *map(wording.title, metrics)], [False, *[True] * len(metrics)]
+    return Table("other_metrics", "The other metrics, as means over seeds.", header, body, numeric)
 
 
 def _shaped(results: Results, metric: str) -> Table:

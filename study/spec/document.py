@@ -77,7 +77,7 @@ def compose(raw: Any, folder: Path, problems: Problems, chain: tuple[Path, ...] 
 
 def override(document: Document, key: str, value: Any, problems: Problems) -> None:
     """Apply one `--set`."""
-    key = _canonical(key)
+    key, value = _canonical(key), _plain(value)
     head, _, rest = key.partition(".")
     place = key
     if key in SELECTORS:

@@ -32,13 +32,13 @@ class Tables(Section):
     name: str | None = Field(default=None, description="What results call it")
     nodes: str | None = Field(default=None, description="The node table's file name")
     edges: str | None = Field(default=None, description="The edge table's file name")
-    id: str | None = None
-    label: str | None = None
-    split: str | None = None
-    text: Names | None = None
-    features: Names | None = None
-    source: str | None = None
-    target: str | None = None
+    id: str | None = Field(default=None, description="The id column; default `id`")
+    label: str | None = Field(default=None, description="The class column; default `label`")
+    split: str | None = Field(default=None, description="The split column; default `split`, if there is one")
+    text: Names | None = Field(default=None, description="Text columns, which are joined; default `text`")
+    features: Names | None = Field(default=None, description="Default: every other numeric column")
+    source: str | None = Field(default=None, description="An edge's first column; default `source`")
+    target: str | None = Field(default=None, description="Its second; default `target`")
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark, where the file is ambiguous")
 
 
@@ -56,7 +56,9 @@ class Search(Section):
     )
     confirm_seeds: Count | None = Field(default=None, description="Fresh seeds for the winner and the base")
     batch: Count = Field(default=8, description="Trials asked for at once")
-    sampler: Annotated[Literal["tpe", "random", "qmc", "cmaes", "gp", "nsga2"], Lowered] = "tpe"
+    sampler: Annotated[Literal["tpe", "random", "qmc", "cmaes", "gp", "nsga2"], Lowered] = Field(
+        default="tpe", description="tpe, random, qmc, cmaes, gp or nsga2"
+    )
     seed: Seed = Field(default=0, description="The sampler's seed")
     timeout: float | None = Field(default=None, gt=0, description="Seconds after which no new round starts")
     prune_after: Count | None = Field(
@@ -68,10 +70,10 @@ class Search(Section):
 
 
 class Report(Section):
-    rows: Names | None = None
-    columns: Names | None = None
+    rows: Names | None = Field(default=None, description="Axes down the side. Any other that varies joins them")
+    columns: Names | None = Field(default=None, description="Axes along the top")
     spread: Annotated[Literal["std", "interval", "none"], Lowered] = Field(
-        default="interval", description="What follows the ±"
+        default="interval", description="What follows the ±: interval, std or none"
     )
     across: str | None = Field(default=None, description="A column axis to add the mean and the spread across")
     metrics: Names | None = Field(

@@ -54,6 +54,7 @@ def parse(text: bytes | str, source: str, problems: Problems, key: str = "") -> 
     except MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
+        hint += " It has a non-breaking space; type a plain one." * (isinstance(text, bytes) and b"\xc2\xa0" in text)
         raise StudyError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from error
     except RecursionError as error:
         raise StudyError(f"{source}: is nested too deeply, or an alias refers to itself") from error

@@ -127,6 +127,8 @@ class Mirror:
         points += [(f"seed/{k}", v, cell.seed) for cell in row.cells for k, v in cell.metrics.items() if is_score(k)]
         if comparison:
             points.append(("difference", comparison.difference.mean, count))
+        elif run.tags.get("study.verdict"):
+            points.append(("difference", float("nan"), count))
         for curve_name, (curve,) in results.curves(row, seeds=1).items():
             steps = [int(x) for x in curve.x] if all(x % 1 == 0 for x in curve.x) else range(len(curve.x))
             thinned = list(zip(curve.y, steps))[:: -(-len(curve.x) // _CURVE_POINTS)]
