@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +56,9 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
     edges = _edges(read_table(edges_file, ends, ends), columns, ids, nodes_file)
     unreserved = [name for name in nodes.columns if name not in map(plain, reserved)]
     features = (
-        sorted(filter(nodes.is_numeric, unreserved)) if columns.features is None else [*map(plain, columns.features)]
+        sorted(filter(nodes.is_numeric, unreserved), key=_naturally)
+        if columns.features is None
+        else [*map(plain, columns.features)]
     )
     if columns.decimal is None:
         nodes.check_decimal_marks(features)
@@ -86,6 +89,11 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
     return data
 
 
+def _naturally(name: str) -> str:
+    """A sort key that puts f2 before f10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
 def _ids(nodes: Table, name: str) -> Any:
     ids = nodes.strings(name).combine_chunks()
     if (row := pc.index(ids, "").as_py()) >= 0:
@@ -113,8 +121,7 @@ def _edges(edges: Table, columns: Columns, ids: Any, nodes_file: Path) -> np.nda
 def _labels(nodes: Table, name: str) -> tuple[np.ndarray, list[str]]:
     # A data frame with missing labels writes class 3 as 3.0.
     values = pc.replace_substring_regex(nodes.strings(name), r"^(\d+)[.,]0+$", r"\1")
-    # By length first, numbers sort as numbers.
-    names = sorted(filter(None, pc.unique(values).to_pylist()), key=lambda n: (len(n) if n.isdigit() else 1 << 30, n))
+    names = sorted(filter(None, pc.unique(values).to_pylist()), key=lambda label: (_naturally(label), label))
     return pc.index_in(values, pa.array(names, values.type)).fill_null(-1).to_numpy(), names
 
 

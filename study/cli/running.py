@@ -130,7 +130,5 @@ def fetch(file: File, overrides: Overrides = None, results: ResultsFolder = RESU
     from study.spec.study import load_study
 
     blueprint = Blueprint(load_study(file, assignments(overrides, "--set")), "fast")
-    for configuration in blueprint.reachable():
-        for task in blueprint.maker.cell(configuration, 0).tasks:
-            task.embed_text()
+    blueprint.embed_texts()
     print(f"Ready: {', '.join(blueprint.resolver.datasets)}. Offline nodes need STUDY_CACHE={cache_folder()}")

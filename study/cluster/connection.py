@@ -59,8 +59,6 @@ def connect(options: Options, tasks: Collection[PlannedTask], say: Callable[[str
     """A Ray that the caller has started is used as it is, and left running."""
     is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     capacity = None if is_running or options.cluster else local_capacity(options, tasks)
-    for task in tasks:  # embedding comes first: it wants every core, and may fail
-        task.embed_text()
     with ExitStack() as stack:
         if capacity:
             if options.device == "auto" and torch_is_cpu_only() and allotted_gpus():

@@ -42,7 +42,7 @@ class Dispatcher:
         self._idle: list[str] = []
         self._busy: dict[str, Parcel] = {}
         self._data: dict[str, Any] = {}
-        self._failed_starts = 0
+        self._failed_starts = self._most_work = 0
         self._polled = self._active = time.monotonic()
 
     @property
@@ -52,7 +52,9 @@ class Dispatcher:
     def admit(self, trial: str) -> bool:
         """Whether to open another trial."""
         open_trials = len(self._starting) + len(self._idle) + len(self._busy)
-        if open_trials >= min(self._slots, len(self._scheduler.unsettled)):
+        # By the most work there has been, so that workers outlive the lull between a search's rounds.
+        self._most_work = max(self._most_work, len(self._scheduler.unsettled))
+        if open_trials >= min(self._slots, self._most_work):
             return False
         self._starting.add(trial)
         return True

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import logging
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ray
@@ -65,16 +67,24 @@ class _PackSearcher(_Link, Searcher):
 
 
 class _Events(_Link, tune.Callback):
+    """Tune takes an exception in a trial's callback for that trial's failure, so events wait for the step's end."""
+
+    def __init__(self) -> None:
+        self._events: deque[Callable[[], None]] = deque()
+
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.dispatcher.started(trial.trial_id)
+        self._events.append(partial(self.dispatcher.started, trial.trial_id))
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.dispatcher.ended(trial.trial_id)
+        self._events.append(partial(self.dispatcher.ended, trial.trial_id))
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.dispatcher.ended(trial.trial_id, trial.get_pickled_error() or RuntimeError(trial.get_error()))
+        error = trial.get_pickled_error() or RuntimeError(trial.get_error())
+        self._events.append(partial(self.dispatcher.ended, trial.trial_id, error))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        while self._events:
+            self._events.popleft()()
         self.dispatcher.poll()
 
 

@@ -78,6 +78,16 @@ class Blueprint:
             found += [slot.configuration, *(self.resolver.resolve({**slot.settings, **change}) for change in changes)]
         return [configuration for configuration in found if not configuration.problems]
 
+    def embed_texts(self) -> None:
+        """With every encoder that the study can reach, where that was not done before."""
+        needing = {
+            (c.dataset.label, c.params["text.encoder"]): c for c in self.reachable() if "text.encoder" in c.params
+        }
+        for (_, encoder), configuration in needing.items():
+            dataset = configuration.dataset
+            if not dataset.is_embedded(key := dataset.text_key(encoder)):
+                dataset.arrays(key)
+
     def fingerprint(self, configuration: Configuration, analyses: bool = False) -> str:
         return digest(self.maker.cell(configuration, 0, analyses).keys)
 

@@ -33,12 +33,6 @@ class PlannedTask:
     def key(self) -> str:
         return self.job.key
 
-    def embed_text(self) -> None:
-        """If it needs embeddings that are not in the cache yet."""
-        for key in self.job.data.arrays.values():
-            if not self.dataset.is_embedded(key):
-                self.dataset.arrays(key)
-
 
 @dataclass(frozen=True, slots=True)
 class Cell:

@@ -78,6 +78,7 @@ class Run:
         from study.cluster.connection import connect
 
         scheduler = self._scheduler
+        self._blueprint.embed_texts()  # before the workers start: it wants every core
         with connect(self._options, scheduler.unsettled.values(), self._progress.say) as cluster, interruptible():
             from study.cluster.tuner import run_packs
 

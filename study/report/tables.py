@@ -52,7 +52,8 @@ def _value(results: Results, row: Row, metric: str) -> str:
 
 
 def _caption(results: Results, rows: Sequence[Row]) -> str:
-    seeds = max((len(row.cells) for row in rows), default=0)
+    counts = sorted({len(row.cells) for row in rows} or {0})
+    seeds = counts[0] if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     if seeds == 1:
         return "One seed, so no interval."
     fresh = "fresh " * any(row.entry.role == "winner" for row in rows)
@@ -133,7 +134,13 @@ def _shaped(results: Results, metric: str) -> Table:
             side, top = (tuple(_shown(values.get(name)) for name in names) for names in (down, across))
             places.setdefault(side, {})[top] = row
     tops = list({top: None for line in places.values() for top in line})
-    header = [*down, *(" / ".join(top) or wording.title(metric) for top in tops)]
+
+    def heading(top: tuple[str, ...]) -> str:
+        return " / ".join(
+            f"{n.rpartition('.')[2]}={v}" if v[:1].isdigit() and "." in n else v for n, v in zip(across, top)
+        )
+
+    header = [*down, *(heading(top) or wording.title(metric) for top in tops)]
     groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
     for top in tops if report["across"] else ():
         groups.setdefault(tuple(v for name, v in zip(across, top) if name != report["across"]), []).append(top)

@@ -19,6 +19,7 @@ from study.report.publish import published
 from study.report.results import Results, Row
 from study.report.wording import is_score
 from study.spec.yaml_file import inline
+from study.tracking.view import VIEW, runs_view
 
 _PARENT, _NAME = "mlflow.parentRunId", "mlflow.runName"
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
@@ -45,8 +46,9 @@ class Mirror:
     def update(self, final: bool, stopped: Callable[[], bool] = lambda: False) -> None:
         """Midway, only configurations whose seeds have all finished are added."""
         manifest = self._results.manifest
-        parent = self._open("study", manifest.name, {})
+        parent = self._open("study", manifest.name, {"study.current": "true"})
         self._finish(parent)
+        self._client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{VIEW}", runs_view(self._results))
         current = set()
         for row in self._results.rows:
             if stopped():
@@ -100,6 +102,7 @@ class Mirror:
         tags = {
             _PARENT: parent.id,
             _NAME: name[:250],
+            "study.current": "true",
             "study.role": "pruned" if entry.pruned else entry.role,
             "study.seeds": " ".join(str(cell.seed) for cell in row.cells if cell.metrics)[:5000],
             "study.verdict": comparison.verdict if comparison else "",
@@ -133,15 +136,18 @@ class Mirror:
             steps = [int(x) for x in curve.x] if all(x % 1 == 0 for x in curve.x) else range(len(curve.x))
             thinned = list(zip(curve.y, steps))[:: -(-len(curve.x) // _CURVE_POINTS)]
             points += [(f"curve/{curve_name}", y, step) for y, step in thinned if isfinite(y)]
-        self._write(run, points, params, tags | {"study.version": version}, "FAILED" if errors else "FINISHED")
+        self._write(run, points, params, tags | {"study.version": version})
+        # The duration is the training time of all seeds, shared stages included.
+        seconds = sum(
+            v
+            for cell in row.cells
+            for k, v in cell.metrics.items()
+            if k.removesuffix("_seconds") in entry.cells[cell.seed]
+        )
+        self._client.set_terminated(run.id, "FAILED" if errors else "FINISHED", run.started + round(1e3 * seconds))
 
     def _write(
-        self,
-        run: _Run,
-        points: list[tuple[str, float, int]],
-        params: Mapping[str, Any],
-        tags: Mapping[str, str],
-        status: str,
+        self, run: _Run, points: list[tuple[str, float, int]], params: Mapping[str, Any], tags: Mapping[str, str]
     ) -> None:
         """The version tag goes last or in the same request, so a write that was cut short is made again."""
         from mlflow.entities import Metric, Param, RunTag
@@ -167,13 +173,13 @@ class Mirror:
             self._client.log_batch(run.id, metrics[:800])
             metrics = metrics[800:]
         self._client.log_batch(run.id, metrics, settings, marks)
-        self._client.set_terminated(run.id, status)
 
     def _retire(self, current: set[str], parent: _Run) -> None:
         for identity, run in list(self._runs.items()):
             if identity not in current and _PARENT in run.tags:
                 if run.tags[_PARENT] == parent.id:
                     earlier = self._open("earlier", f"{self._results.manifest.name} (earlier revisions)", {})
+                    self._client.set_tag(run.id, "study.current", "false")
                     self._client.set_tag(run.id, _PARENT, earlier.id)
                 self._finish(run)
         if "earlier" in self._runs:

@@ -15,12 +15,13 @@ import psutil
 
 from study.errors import RunError, StudyError
 from study.tracking.server import QUIET, Server
+from study.tracking.view import VIEW
 
 DEFAULT_PORT = 5000
 
 
 def runs_page(base: str, experiment: str) -> str:
-    return f"{base.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    return f"{base.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
 
 
 def free_port(wanted: int | None) -> int:

@@ -30,7 +30,11 @@ def predictions_csv(model_file: Path, graph: str, columns: Mapping[str, Any], ba
         problems.raise_any()
         assert tables
         options = tables.model_dump(exclude_none=True, exclude={"path", "name"})
-        if model.recipe.columns and Path(graph).is_dir():
+        if Path(graph).is_dir() and "features" not in options:
+            if not (model.recipe.columns or model.recipe.vocabulary):
+                raise StudyError(
+                    "the model's features have no names. Give their order: --column 'features=[a, b, ...]'"
+                )
             options["features"] = list(model.recipe.columns)
         data = locate(graph, Path.cwd(), options, training=False).read()
         probabilities = model.probabilities(data, _own_class(model, backbone))

@@ -90,7 +90,7 @@ def test_a_papers_table_shape_with_failures_shown_and_not_averaged(reports):
         study_tables(results)[0],
         results.cells.groupby(["variant", "toy.n"]).test_accuracy.mean()[HOSTILE[0]],
     )
-    assert table.header == ["variant", "1", "2", "Mean", "Spread"]
+    assert table.header == ["variant", "n=1", "n=2", "Mean", "Spread"]
     assert table.body[0][3:] == [f"{100 * means.mean():.1f}", f"{100 * means.std(ddof=0):.1f}"]
     assert table.body[3][1:] == ["1 of 3 failed", "1 of 3 failed", "–", "–"]
     assert results.summary.verdict.fillna("").tolist()[:4] == ["", "worse", "not resolved at 3 seeds", ""]
@@ -137,6 +137,7 @@ def test_the_ui_lands_on_the_runs_and_shows_the_report_after_a_move(reports, pag
         assert "ssh -N -L" in hint
         page.goto(address)
         page.get_by_text("x=0.1, n=2").first.wait_for()
+        page.get_by_role("columnheader", name="val_accuracy").first.wait_for()
         page.locator(".ag-cell").get_by_role("link", name="grid", exact=True).first.click()
         page.get_by_text("the best on validation nodes").first.wait_for()
         page.get_by_role("tab", name="Artifacts").click()

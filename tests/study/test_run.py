@@ -157,6 +157,18 @@ def test_failures_are_marked_and_only_passing_ones_are_tried_again(tmp_path, cap
     assert all(run.info.status == "FINISHED" and run.data.metrics["val_accuracy"] > 0.8 for run in children)
 
 
+def test_a_store_that_cannot_be_written_stops_the_run_and_frees_the_workers(tmp_path):
+    import ray
+
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store/tasks").touch()
+    with pytest.raises(study.RunError, match="the same command goes on from there"):
+        study.run(toy(), results=tmp_path)
+    wait_for(lambda: ray.available_resources().get("CPU") == 2)
+    (tmp_path / "store/tasks").unlink()
+    assert train_here(toy(), tmp_path).tally.computed == 3
+
+
 def test_mlflow_is_rebuilt_follows_a_move_and_keeps_revisions_apart(tmp_path):
     source, results = toy(grid={"toy.x": [0.1, 0.3]}), tmp_path / "first"
     train_here(source, results)

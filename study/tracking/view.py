@@ -1,0 +1,26 @@
+"""The view of the runs table that `study ui` opens."""
+
+from __future__ import annotations
+
+import json
+
+from study.report.results import Results
+
+VIEW = "study"
+
+
+def runs_view(results: Results) -> str:
+    """MLflow's own view folds the configurations away under their parent, and shows no score. Sorting unfolds them."""
+    score = results.score_metric
+    metrics = dict.fromkeys([results.selection_metric, score, f"{score}_ci95", "seeds"])
+    name, columns = "attributes.`Run Name`", [*(f"metrics.`{metric}`" for metric in metrics), "tags.`study.verdict`"]
+    return json.dumps(
+        {
+            "searchFilter": "tags.`study.current` = 'true'",
+            "orderByKey": f"metrics.`{results.selection_metric}`",
+            "orderByAsc": False,
+            "selectedColumns": columns,
+            "columnOrder": [name, *columns],
+            "columnWidths": dict.fromkeys(columns, 150) | {name: 340},
+        }
+    )
