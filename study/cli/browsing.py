@@ -104,7 +104,9 @@ def _state(results: Results) -> str:
         return "stopped: its driver died"
     if state == "interrupted":
         return "interrupted"
-    return "incomplete" if results.count("pending") else "failed" if results.count("failed") else "finished"
+    if results.count("pending") or results.manifest.is_slice:
+        return "incomplete"
+    return "failed" if results.count("failed") else "finished"
 
 
 def ui(

@@ -57,7 +57,7 @@ def merge(
     from study.tracking.tracker import Tracker
 
     root = absolute(results)
-    copied, names = maintenance.merge(root, [absolute(folder) for folder in folders])
+    copied, names = maintenance.merge(root, [absolute(folder) for folder in folders], print)
     print(f"Added {copied:,} stage results.")
     for name in names:
         with StudyFolder(root, name).locked():
@@ -65,6 +65,8 @@ def merge(
             publish(found)
             Tracker(found.store, found.store.create(), print).sync(found)
         print(f"{name}: revision {found.manifest.revision} has {len(found.cells):,} cells")
+        if found.manifest.is_slice:
+            print(f"warning: some slices of {name} are still missing")
 
 
 def doctor(address: Address = None, results: ResultsFolder = RESULTS) -> None:

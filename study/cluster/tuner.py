@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -105,7 +106,7 @@ class _NewestFirst(FIFOScheduler):
 
 
 def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[int], None]) -> None:
-    scheduler.estimator.on_gpu = cluster.on_gpu
+    scheduler.estimator.on_gpu, scheduler.working_since = cluster.on_gpu, time.monotonic()
     if not cluster.on_gpu:  # a worker that asked for no GPU may still see them all
         settings = replace(settings, device="cpu")
     dispatcher = Dispatcher(scheduler, cluster, settings, tick)

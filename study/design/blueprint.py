@@ -27,7 +27,7 @@ class Blueprint:
         self.study = study
         self.resolver = Resolver(study)
         design = expand(study, self.resolver, only)
-        self.slots = design.slots
+        self.slots, self._places = design.slots, design.places
         self.seeds = _sliced_seeds(study, [value for name, value in only if name == "seed"])
         self.maker = TaskMaker(study.folder, precision)
         self.notes = [f"{label}: {note}" for label, data in self.resolver.datasets.items() for note in data.notes]
@@ -44,9 +44,11 @@ class Blueprint:
         """The configuration's cells, which from now on belong to the study."""
         analyses = fields.get("role") != "trial"
         cells = [self.maker.cell(configuration, seed, analyses) for seed in seeds]
+        on_grid = {name: slot.labels[name] for name in self.study.grid_columns}
         entry = Entry(
             slot=slot.number,
-            labels=labels_of(self.study, configuration, slot.variant),
+            places=slot.places,
+            labels=labels_of(self.study, configuration, slot.variant) | on_grid,
             points=slot.points,
             swept=slot.swept,
             method=configuration.method.name,
@@ -99,14 +101,16 @@ class Blueprint:
         }
         return Manifest(
             name=study.name,
-            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            created=datetime.now(UTC).isoformat(timespec="milliseconds"),
             command=shlex.join(command),
             folder=str(study.folder),
             document=study.document,
             description=study.description,
             metric=study.metric,
             columns=study.varied,
-            grid=list(dict.fromkeys(name for axis in study.axes.values() for option in axis for name in option)),
+            grid=study.grid_columns,
+            places=self._places,
+            seeds=study.seeds,
             limits={name: [v for v in (p.at_least, p.at_most) if v is not None] for name, p in params.items()},
             report=study.report.model_dump(),
             sources=dict(self.maker.sources),

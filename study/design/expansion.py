@@ -33,6 +33,8 @@ class Slot:
     reference: int | None
     swept: list[str] = field(default_factory=list)
     """The sensitivity curves that it lies on."""
+    places: int = 0
+    """How many of the design's places it fills."""
 
     @property
     def variant(self) -> str | None:
@@ -43,6 +45,8 @@ class Slot:
 class Design:
     slots: list[Slot]
     notes: list[str]
+    places: int
+    """In the whole study, also where this is a slice."""
 
 
 def labels_of(study: Study, configuration: Configuration, variant: str | None) -> Labels:
@@ -61,12 +65,12 @@ def corners(study: Study, variant: str | None) -> dict[str, list[Any]]:
 
 def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = ()) -> Design:
     """With `only`, a slice. Its slots keep the numbers that they have in the whole study."""
-    columns = study.varied
     wanted = _slice_values(study, only)
     slots: dict[str, Slot] = {}
     first_of_dataset: dict[str, int] = {}
     problems: list[str] = []
     acting: set[str] = set()
+    not_overridden: set[str] = set()
     number = -1
     for point in _grid_points(study):
         reference = None
@@ -76,10 +80,12 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
             if _excluded({"dataset": label_of(settings["dataset"])}, wanted):
                 continue  # before its data is loaded
             configuration = resolver.resolve(settings)
-            labels = labels_of(study, configuration, variant)
-            identity = repr(
-                (variant, labels["dataset"], configuration.method.name, sorted(configuration.params.items()))
-            )
+            in_trials = _acting_in_space(study, resolver, settings, variant)
+            acting |= configuration.given | in_trials
+            not_overridden |= (configuration.given | in_trials) - changes.keys()
+            # An axis that cannot act on a search's base still tells searches apart if it acts on their trials.
+            labels = labels_of(study, configuration, variant) | {n: settings[n] for n in point if n in in_trials}
+            identity = repr((labels, configuration.method.name, sorted(configuration.params.items())))
             if identity not in slots:
                 if not (study.ablation or study.sensitivity or study.search):
                     reference = first_of_dataset.setdefault(labels["dataset"], number)
@@ -87,30 +93,44 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
                 slots[identity] = Slot(number, settings, configuration, labels, [], compared)
                 where = ", ".join(f"{name}={inline(v)}" for name, v in labels.items() if v is not None)
                 problems += [f"{study.source}: {problem} (at {where})" for problem in configuration.problems]
-                acting |= configuration.given | _acting_in_space(study, resolver, settings, variant, acting)
             slot = slots[identity]
             reference = slot.number if reference is None else reference
             shown = {name: label_of(value) if name == "dataset" else value for name, value in point.items()}
             slot.points += [shown] if shown not in slot.points else []
             slot.swept += [name for name in swept if name not in slot.swept]
+            slot.places += 1
 
-    idle = [name for name in [*study.base, *columns] if name not in {*acting, *SELECTORS, "variant"}]
-    if "dataset" not in wanted:
-        refused = [name for name in idle if name not in study.inherited or name in columns]
-        rule = "cannot act in any configuration of this study. Remove it, or change what switches it off"
-        problems += [f"{study.source}: {name} {rule}" for name in refused]
-    if problems:
-        raise StudyError(*problems)
-    notes = [f"{name}, from the extended file, cannot act here" for name in idle if name in study.inherited]
-    kept = [s for s in slots.values() if any(not _excluded(s.labels | _active(s, p), wanted) for p in s.points)]
+    refusals, notes = ([], []) if "dataset" in wanted else _unused(study, acting, not_overridden)
+    if problems or refusals:
+        raise StudyError(*problems, *refusals)
+    kept = [slot for slot in slots.values() if _in_slice(slot, wanted)]
     if not kept:
         raise StudyError(f"--only {' '.join(f'{k}={inline(v)}' for k, v in only)}: no configuration matches")
-    return Design(kept, notes)
+    return Design(kept, notes, number + 1)
 
 
-def _active(slot: Slot, point: Labels) -> Labels:
-    """A slot that an axis cannot act on belongs to the slice of each of that axis's values."""
-    return {name: value for name, value in point.items() if slot.labels[name] is None}
+def _unused(study: Study, acting: set[str], not_overridden: set[str]) -> tuple[list[str], list[str]]:
+    """No value is ignored in silence. Returns the refusals and the notes."""
+    refusals, notes = [], []
+    for name in dict.fromkeys([*study.base, *study.varied]):
+        if name in (*SELECTORS, "variant"):
+            continue
+        if name not in acting and name in study.inherited and name not in study.varied:
+            notes.append(f"{name}, from the extended file, cannot act here")
+        elif name not in acting:
+            rule = "cannot act in any configuration of this study. Remove it, or change what switches it off"
+            refusals.append(f"{study.source}: {name} {rule}")
+        elif name not in not_overridden and name in study.grid_columns:
+            refusals.append(f"{study.source}: the axis {name} is never used, because the variants set it")
+        elif name not in not_overridden and name in study.base:
+            notes.append(f"{name}={inline(study.base[name])} is never used, because the variants set it")
+    return refusals, notes
+
+
+def _in_slice(slot: Slot, wanted: dict[str, list[Any]]) -> bool:
+    """By its grid points, so that the slices of an axis leave out no slot that ignores or overrides the axis."""
+    own = {"method": slot.configuration.method.name, "dataset": slot.labels["dataset"]}
+    return any(not _excluded(slot.labels | point | own, wanted) for point in slot.points)
 
 
 def _grid_points(study: Study) -> Iterator[dict[str, Any]]:
@@ -132,14 +152,12 @@ def _within_point(study: Study) -> Iterator[tuple[str | None, list[str], Setting
         yield from ((None, [name], {name: value}) for value in values)
 
 
-def _acting_in_space(
-    study: Study, resolver: Resolver, base: Settings, variant: str | None, known: set[str]
-) -> set[str]:
+def _acting_in_space(study: Study, resolver: Resolver, base: Settings, variant: str | None) -> set[str]:
     """The given parameters that act somewhere in the search space, found by trying its corners."""
     space = corners(study, variant)
     if not space:
         return set()
-    rng, acting = random.Random(0), set(known)
+    rng, acting = random.Random(0), set[str]()
     for _ in range(200):
         acting |= resolver.resolve({**base, **{name: rng.choice(values) for name, values in space.items()}}).given
         if acting | set(SELECTORS) >= {*space, *base}:

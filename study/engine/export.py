@@ -77,4 +77,4 @@ def _choose(results: Results, only: Sequence[tuple[str, Any]]) -> Row:
     datasets = list(dict.fromkeys(row.entry.labels["dataset"] for row in rows))
     if len(datasets) > 1:
         raise StudyError(f"choose a data set with --only dataset=NAME: {', '.join(datasets)}")
-    return max(rows, key=lambda row: row.mean(results.selection_metric) or 0)
+    return results.best_of(rows) or rows[0]

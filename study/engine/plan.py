@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 from study.cluster.resources import local_capacity
 from study.design.blueprint import Blueprint
@@ -66,7 +67,8 @@ def make_plan(study: Study, options: Options) -> Plan:
     if search := study.search:
         each = search.trials * len(study.seeds) + 2 * (search.confirm_seeds or len(study.seeds))
         total, configurations = each * len(blueprint.slots), search.trials * len(blueprint.slots)
-        kept = earlier.entries if earlier and earlier.search and not changed else []
+        continued = earlier and not changed and _steering(earlier.document) == _steering(study.document)
+        kept = earlier.entries if earlier and continued else []
         stored = min(total, sum(all(map(store.get, keys.values())) for entry in kept for keys in entry.cells.values()))
         finished = earlier and earlier.document == study.document and any(e.role == "winner" for e in kept)
         uses = Counter(key for cell in cells for key in cell.keys.values())
@@ -101,6 +103,13 @@ def make_plan(study: Study, options: Options) -> Plan:
         defaults=_defaults(blueprint),
         notes=notes,
     )
+
+
+def _steering(document: dict[str, Any]) -> dict[str, Any]:
+    """A study without the keys that leave its search's course as it is."""
+    free = ("trials", "confirm_seeds", "timeout", "report", "description", "extends")
+    search = {key: value for key, value in document.get("search", {}).items() if key not in free}
+    return {key: value for key, value in document.items() if key not in free} | {"search": search}
 
 
 def _search_samples(blueprint: Blueprint) -> list[Cell]:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from study.store.records import Record
+from study.store.records import OUT_OF_MEMORY, Record
 
 _SECONDS_BETWEEN_LINES = 15
 _REASONS_SHOWN = 10
@@ -37,7 +37,7 @@ class Progress:
         if kind not in self._reasons and len(self._reasons) < _REASONS_SHOWN:
             self._reasons.add(kind)
             self.say(
-                f"{record.stage} failed:\n{record.traceback}{record.error if 'out of memory' in reason else ''}"
+                f"{record.stage} failed:\n{record.traceback}{record.error if OUT_OF_MEMORY in reason else ''}"
                 if record.traceback
                 else reason
             )

@@ -34,7 +34,8 @@ class Run:
         self._study, self._options, self._command, self._progress = study, options, command, progress
         self._store = Store(options.results)
         self._folder = StudyFolder(options.results, study.name)
-        self._scheduler = Scheduler(self._store, Estimator(options.precision), options.retry_failed)
+        faults = earlier.faults if (earlier := self._folder.latest()) else {}
+        self._scheduler = Scheduler(self._store, Estimator(options.precision), options.retry_failed, faults)
         self._scheduler.on_failure = progress.failure
         self._unsaved, self._saved_at = True, 0.0
         self._hardware: dict[str, object] = {}

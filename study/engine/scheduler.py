@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
 from study.design.tasks import Cell, PlannedTask
 from study.engine.estimate import Estimator
-from study.store.records import Record, Result, cell_metrics
+from study.store.records import OUT_OF_MEMORY, Record, Result, cell_metrics
 from study.store.store import Store
 from study.worker.job import Job
 
@@ -58,14 +58,18 @@ class Tally:
 
 
 class Scheduler:
-    def __init__(self, store: Store, estimator: Estimator, retry_failed: bool = False) -> None:
+    def __init__(
+        self, store: Store, estimator: Estimator, retry_failed: bool = False, earlier_faults: Collection[str] = ()
+    ) -> None:
         self.store, self.estimator = store, estimator
         self.tally = Tally()
         self.faults: dict[str, str] = {}
         """Passing failures by key. They are not stored, so the next run tries again."""
         self.on_failure: Callable[[Record], None] = lambda record: None
         self.unsettled: dict[str, PlannedTask] = {}
-        self._retry_failed = retry_failed
+        self.working_since = 0.0
+        """When the workers were started, by `time.monotonic`."""
+        self._retry_failed, self._earlier_faults = retry_failed, earlier_faults
         self._records: dict[str, Record] = {}
         self._ran: set[str] = set()
         self._cells: set[tuple[str, ...]] = set()
@@ -85,8 +89,10 @@ class Scheduler:
         records = [self._records[task.key] for task in cell.tasks]
         return None if any(record.error for record in records) else cell_metrics(records)
 
-    def has_fault(self, cell: Cell) -> bool:
-        return any(task.key in self.faults for task in cell.tasks)
+    def may_recover(self, cell: Cell) -> bool:
+        """Whether it met a passing fault for the first time. A cell that does not fit in memory never will."""
+        new = [self.faults[t.key] for t in cell.tasks if t.key in self.faults and t.key not in self._earlier_faults]
+        return any(not fault.startswith(OUT_OF_MEMORY) for fault in new)
 
     def seconds_left(self) -> float:
         """Of one worker, for the tasks known so far."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from math import log
 from statistics import fmean, pvariance
 
+from study.errors import did_you_mean
 from study.report import wording
 from study.report.results import Results, Row
 from study.report.search import search_name
@@ -31,6 +32,11 @@ def warnings(results: Results) -> list[str]:
         )
     if pending := results.count("pending"):
         found.append(f"{pending} of {counted(total, 'cell')} have no result yet; means are over the seeds that have.")
+    if results.manifest.is_slice:
+        found.append("This is only a slice of the study. Merge the other slices, or run it without --only.")
+    for name in results.manifest.report["metrics"] or ():
+        if results.metrics and name not in results.metrics:
+            found.append(f"report.metrics names {name}, which no cell has.{did_you_mean(name, results.metrics)}")
     if any(len(row.cells) == 1 for row in results.with_role("design", "winner")):
         found.append("One seed gives no interval and no verdict.")
     if results.count("ok") and results.selection_metric not in results.metrics:

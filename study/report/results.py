@@ -110,14 +110,17 @@ class Results:
 
     @cached_property
     def best(self) -> dict[str, Row]:
-        """For each data set, on validation nodes. In a search, the winner whose trial was best."""
-        found = {}
-        for dataset, rows in self.by_dataset("design", "winner").items():
-            chosen_by = {r.entry.id: self.by_id.get(f"{r.entry.slot}/trial/{r.entry.trial}", r) for r in rows}
-            scored = [r for r in rows if r.is_complete and chosen_by[r.entry.id].values(self.selection_metric)]
-            if scored:
-                found[dataset] = max(scored, key=lambda r: chosen_by[r.entry.id].mean(self.selection_metric) or 0)
-        return found
+        """For each data set."""
+        datasets = self.by_dataset("design", "winner")
+        return {dataset: row for dataset, rows in datasets.items() if (row := self.best_of(rows))}
+
+    def best_of(self, rows: Iterable[Row]) -> Row | None:
+        """On validation nodes. Winners are ranked by their trials, so that the fresh seeds choose nothing."""
+        ranked = [(row, self.by_id.get(f"{row.entry.slot}/trial/{row.entry.trial}", row)) for row in rows]
+        scored = [
+            (row, m) for row, by in ranked if row.is_complete and (m := by.mean(self.selection_metric)) is not None
+        ]
+        return max(scored, key=lambda pair: pair[1])[0] if scored else None
 
     @cached_property
     def shown_columns(self) -> list[str]:

@@ -72,11 +72,13 @@ class SearchCampaign:
                 self._blueprint.endings[self._slot.number] = f"{ending} after {len(self._trials)} trials"
                 break
             yield from self._evaluate(trials)
-            if any(self._scheduler.has_fault(cell) for trial in trials for cell in trial.cells):
+            if any(self._scheduler.may_recover(cell) for trial in trials for cell in trial.cells):
                 return  # Optuna must not learn from a fault of the machine; the next run takes up this round
             if new := [trial for trial in trials if trial.number >= len(done)]:
                 stored.add_trials(map(_finished, new))
-                stored.set_user_attr("seconds", spent := spent + time.monotonic() - started)
+                stored.set_user_attr(
+                    "seconds", spent := spent + time.monotonic() - max(started, self._scheduler.working_since)
+                )
         yield from self._confirm()
 
     def _ask(self, done: Sequence[FrozenTrial], size: int, stored_only: bool) -> list[_Trial]:

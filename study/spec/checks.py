@@ -144,11 +144,18 @@ class Checker:
         if bounds.step and param.type is int and bounds.step % 1:
             self._problems.add(key, "`step` must be a whole number.", given)
         low, high = (self.value(path, name, given[end]) for end in ("low", "high"))
+        if param.type is object and all(isinstance(end, int) for end in (low, high)):
+            if (bounds.step or 1) % 1:
+                low, high = float(low), float(high)
+            elif high - low == 1:
+                self._problems.add(key, f"has no declared type. Write {low}.0 for a range, or [{low}, {high}].", given)
         return Range(low, high, bounds.log, bounds.step)
 
     def objective(self, name: str) -> None:
         if uses_test_labels(name):
             self._problems.add(f"search.objectives.{name}", "a search cannot be steered by test scores.")
+        elif name in ("accuracy", "macro_f1"):
+            self._problems.add(f"search.objectives.{name}", f"is no metric. Did you mean val_{name}?")
         elif "." in name and any(p.type not in (int, float) for p in self.params("search.objectives", name, None)):
             self._problems.add(f"search.objectives.{name}", "is no number.")
 

@@ -67,7 +67,10 @@ def compose(raw: Any, folder: Path, problems: Problems, chain: tuple[Path, ...] 
         if name not in _section(parent, "grid"):
             _stop_varying(parent, name, keep=set(_section(own, "grid")))
     inherited = set(_section(parent, "params")) - set(_section(own, "params"))
-    merged = {key: value for key, value in parent.items() if key not in ("name", "description")}
+    dropped = {"name", "description", *(_canonical(key) for key, value in raw.items() if value is None)}
+    merged = {key: value for key, value in parent.items() if key not in dropped}
+    if space := _section(_section(own, "search"), "space"):
+        own["search"]["space"] = _section(_section(merged, "search"), "space") | space
     for key, value in own.items():
         mergeable = key != "dataset" and isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = merged[key] | value if mergeable else value
@@ -146,7 +149,9 @@ def rebase(value: Any, old: Path, new: Path, key: str = "") -> Any:
     if old == new or not (is_code(value) or (isinstance(value, str) and key in ("dataset", "path", "text.encoder"))):
         return value
     file, colon, name = value.rpartition(":") if is_code(value) else (value, "", "")
-    if Path(file).is_absolute() or not (old / file).exists():
+    # A folder without a node table is not what `dataset: cora` means, even if it has that name.
+    is_bystander = key == "dataset" and (old / file).is_dir() and not any((old / file).glob("[nN][oO][dD][eE][sS].*"))
+    if Path(file).is_absolute() or not (old / file).exists() or is_bystander:
         return value
     return f"{os.path.relpath((old / file).resolve(), new.resolve())}{colon}{name}"
 

@@ -50,9 +50,13 @@ class Study:
     report: Report
 
     @cached_property
+    def grid_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for axis in self.axes.values() for option in axis for name in option))
+
+    @cached_property
     def varied(self) -> list[str]:
         """The columns that tell configurations apart."""
-        names = [name for axis in self.axes.values() for option in axis for name in option]
+        names = list(self.grid_columns)
         names += [*self.sensitivity, *(name for variant in self.ablation.values() for name in variant), *self.space]
         first = ["dataset", *["method"] * ("method" in names), *["variant"] * bool(self.ablation)]
         return list(dict.fromkeys([*first, *names]))
@@ -176,6 +180,8 @@ def _check_size(file: StudyFile, axes: Mapping[str, Axis], problems: Problems) -
             problems.add(
                 "search.prune_after", f"needs one objective, and must be under the {seeds} seeds.", search.prune_after
             )
+        if search.sampler == "cmaes" and len(search.objectives or ()) > 1:
+            problems.add("search.sampler", "takes only one objective.", search.sampler)
     cells *= max(len(file.ablation), 1)
     cells *= prod(sum(prod(map(len, option.values())) for option in axis) for axis in axes.values())
     if cells > file.max_cells:

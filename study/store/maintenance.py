@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from study.errors import StudyError
@@ -15,7 +15,7 @@ from study.store.store import Store
 from study.store.study_folder import StudyFolder
 
 
-def merge(target: Path, sources: Iterable[Path]) -> tuple[int, list[str]]:
+def merge(target: Path, sources: Iterable[Path], say: Callable[[str], None]) -> tuple[int, list[str]]:
     """Copy the intact results that `target` lacks. Returns their count, and the names of the studies."""
     stores = [Store(source) for source in sources]
     for store in stores:
@@ -24,7 +24,6 @@ def merge(target: Path, sources: Iterable[Path]) -> tuple[int, list[str]]:
     ours = Store(target)
     ours.create()
     copied = 0
-    names: dict[str, None] = {}
     for store in stores:
         for key in store.keys():  # noqa: SIM118
             have, record = ours.get(key), store.get(key)
@@ -32,11 +31,17 @@ def merge(target: Path, sources: Iterable[Path]) -> tuple[int, list[str]]:
             if record and wanted and (tensors := store.tensors(key)) is not None:
                 ours.put(Result(record, tensors))
                 copied += 1
-        for theirs in StudyFolder.all_in(store.results):
-            folder = StudyFolder(target, theirs.name)
-            with folder.locked():
-                folder.save(theirs.manifest())
-            names[folder.name] = None
+    manifests = [theirs.manifest() for store in stores for theirs in StudyFolder.all_in(store.results)]
+    names: dict[str, None] = {}
+    for manifest in sorted(manifests, key=lambda manifest: manifest.created):
+        folder = StudyFolder(target, manifest.name)
+        with folder.locked():
+            latest = folder.latest()
+            if latest and latest.created > manifest.created and not manifest.continues(latest):
+                say(f"note: an older, different version of {manifest.name} was left out of its report")
+            else:
+                folder.save(manifest)
+        names[manifest.name] = None
     return copied, list(names)
 
 

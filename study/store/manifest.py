@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ class Entry(BaseModel):
     """One configuration in one role."""
 
     slot: int
+    places: int
     role: Literal["design", "trial", "winner", "base"] = "design"
     trial: int | None = None
     labels: dict[str, Any]
@@ -55,6 +57,9 @@ class Manifest(BaseModel):
     metric: str
     columns: list[str]
     grid: list[str]
+    places: int
+    """In the whole design. The entries of a slice fill fewer."""
+    seeds: list[int]
     limits: dict[str, list[float]]
     """The values beyond which a varied parameter cannot go."""
     report: dict[str, Any]
@@ -66,10 +71,16 @@ class Manifest(BaseModel):
     faults: dict[str, str] = {}
     """The last run's passing failures, by key."""
 
+    @property
+    def is_slice(self) -> bool:
+        filled = sum({entry.slot: entry.places for entry in self.entries}.values())
+        return filled < self.places or any(e.role == "design" and len(e.cells) < len(self.seeds) for e in self.entries)
+
     def continues(self, other: Manifest) -> bool:
         """Whether both come from the same study, code and data, so that their entries may stand in one table."""
         shared = self.sources.keys() & other.sources.keys()
-        return self.document == other.document and all(self.sources[name] == other.sources[name] for name in shared)
+        same_order = json.dumps(self.document) == json.dumps(other.document)  # slots are numbered in the file's order
+        return same_order and all(self.sources[name] == other.sources[name] for name in shared)
 
     def joined(self, earlier: Manifest) -> Manifest:
         """This manifest with the cells that only `earlier` has: those of other slices."""

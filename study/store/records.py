@@ -8,6 +8,8 @@ from typing import Any
 
 from study.interface.output import Curve
 
+OUT_OF_MEMORY = "out of memory"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:

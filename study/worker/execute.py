@@ -20,7 +20,7 @@ from safetensors.torch import load, save
 
 from dglmodels.core.hardware import has_bfloat16, keep_freed_memory
 from study.interface.output import Curve, Output
-from study.store.records import Record, Result
+from study.store.records import OUT_OF_MEMORY, Record, Result
 from study.usercode import own_traceback
 from study.worker.checkpoints import SentCheckpoints
 from study.worker.data import DataCache, Fetch
@@ -131,7 +131,9 @@ class Executor:
             sizes = [name for name in job.params if name.endswith(("batch_size", "width", "nodes"))]
             need = f"about {materials.memory[job.key] / 2**30:.1f} GB" if job.key in materials.memory else "more"
             advice = f"Set or lower {', '.join(sizes)}" if sizes else "Use a larger device"
-            reason = f"out of memory on the {self._device(job).type.upper()}: one cell needs {need}. {advice}. {reason}"
+            reason = (
+                f"{OUT_OF_MEMORY} on the {self._device(job).type.upper()}: one cell needs {need}. {advice}. {reason}"
+            )
         from_machine = type(error).__module__.startswith("ray") or "CUDA" in reason
         record = Record(key=job.key, stage=job.stage, error=reason, traceback=own_traceback(error), place=self._place)
         return Result(record, None, passing=no_memory or from_machine or isinstance(error, _PASSING))

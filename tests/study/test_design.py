@@ -131,6 +131,23 @@ def test_impossible_distillations_are_refused_before_anything_trains(params, mes
         blueprint("gdem", params=params)
 
 
+def test_an_axis_that_acts_only_on_a_searchs_trials_still_tells_searches_apart():
+    search = {"trials": 2, "space": {"backbone.model": ["gcn", "gat"]}}
+    slots = blueprint(grid={"backbone.heads": [1, 2]}, search=search).slots
+    assert [slot.labels["backbone.heads"] for slot in slots] == [1, 2]
+
+
+def test_variants_that_override_an_axis():
+    grid, none = {"backbone.dropout": [0.2, 0.5]}, {"none": {"backbone.dropout": 0}}
+    sliced = blueprint(grid=grid, ablation={"some": {}} | none, only=[("backbone.dropout", 0.5)])
+    assert {slot.variant for slot in sliced.slots} == {"some", "none"}
+    assert "never used" in blueprint(params={"backbone.dropout": 0.1}, ablation=none).notes[-1]
+    with pytest.raises(StudyError, match=r"the axis backbone\.dropout is never used"):
+        blueprint(grid=grid, ablation=none)
+    with pytest.raises(StudyError, match="no configuration matches"):
+        blueprint(only=[("method", "gdem")])
+
+
 def test_a_ratio_and_a_share_mean_their_counts():
     shares = keys_by_stage(method="gdem", params={"distill.ratio": 0.05, "distill.eigenvector_share": 0.5})
     assert shares == keys_by_stage(method="gdem", params={"distill.nodes": 30, "distill.eigenvectors": 15})

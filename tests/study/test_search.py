@@ -8,6 +8,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState, create_trial
 from optuna_dashboard import wsgi
 
+import study
 from study import Range, RunError
 from study.report.findings import findings
 from study.report.publish import publish
@@ -84,7 +85,16 @@ def test_raising_trials_continues_the_same_search(sampler, tmp_path):
     train_here(searching(6, sampler=sampler) | {"seeds": 1}, tmp_path / "parts")
     continued = train_here(searching(13, sampler=sampler) | {"seeds": 1}, tmp_path / "parts")
     pd.testing.assert_frame_equal(scores(continued.cells), scores(whole.cells))
-    assert continued.tally.reused >= 6 and [len(study.trials) for study in stored(tmp_path / "parts")] == [13]
+    assert continued.tally.reused >= 6 and [len(each.trials) for each in stored(tmp_path / "parts")] == [13]
+
+
+def test_plan_counts_a_searchs_stored_cells_only_while_it_continues(tmp_path):
+    train_here(searching(8), tmp_path)
+    plans = [
+        study.plan(source, results=tmp_path)
+        for source in (searching(8), searching(12), searching(8, params={"toy.sleep": 1}))
+    ]
+    assert [(plan.stored, plan.seconds > 0) for plan in plans] == [(30, False), (30, True), (0, True)]
 
 
 def test_raising_confirm_seeds_keeps_the_winner(tmp_path):
@@ -112,7 +122,7 @@ def test_pruned_trials_stop_after_their_first_seeds_and_are_no_failure(tmp_path)
     assert [t.number for t in stored(tmp_path)[0].get_trials(states=[TrialState.PRUNED])] == pruned.trial.tolist()
 
 
-@pytest.mark.parametrize("fault", ["raise", "disk"])
+@pytest.mark.parametrize("fault", ["raise", "disk", "memory"])
 def test_a_failed_seed_never_wins_and_a_passing_fault_teaches_nothing(fault, tmp_path):
     (tmp_path / "faulty").touch()
     source = searching(
@@ -120,7 +130,7 @@ def test_a_failed_seed_never_wins_and_a_passing_fault_teaches_nothing(fault, tmp
     )
     results = train_here(source, tmp_path)
     states = sorted(trial.state.name for trial in stored(tmp_path)[0].trials)
-    assert results.tally.failed == 1 and states == (["COMPLETE", "COMPLETE", "FAIL"] if fault == "raise" else [])
+    assert results.tally.failed == 1 and states == (["COMPLETE", "COMPLETE", "FAIL"] if fault != "disk" else [])
     (tmp_path / "faulty").unlink()
     assert winner(train_here(source, tmp_path)).suggested == {"toy.x": 0.1 if fault == "raise" else 0.3}
 
@@ -149,7 +159,7 @@ def test_each_variant_has_its_own_search_without_the_keys_that_it_fixes(tmp_path
     results = train_here(searching(8) | {"ablation": {"free": {}, "tied": {"toy.n": 0}}}, tmp_path)
     free, tied = results.with_role("winner")
     assert (set(free.entry.suggested), set(tied.entry.suggested)) == ({"toy.x", "toy.n"}, {"toy.x"})
-    assert tied.entry.reference == free.entry.id and [len(study.trials) for study in stored(tmp_path)] == [8, 8]
+    assert tied.entry.reference == free.entry.id and [len(each.trials) for each in stored(tmp_path)] == [8, 8]
     publish(results)
     assert sorted(path.name for path in results.folder.glob("best*")) == ["best-free.yaml", "best-tied.yaml"]
 

@@ -125,6 +125,14 @@ def test_later_layers_win(load, tmp_path):
     assert axes == {"align.kl_weight": [0.5], "backbone.lr": [0.1, 0.2], "head.epochs": [5, 6]}
 
 
+def test_extending_a_search_merges_its_space_or_removes_it(load, tmp_path):
+    (tmp_path / "base/demo").mkdir(parents=True)
+    (tmp_path / "base/search.yaml").write_text(HEAD + "search: {trials: 4, space: [head.lr]}")
+    wider = load("extends: base/search.yaml\nsearch: {space: [align.lr]}")
+    assert (list(wider.space), wider.search.trials, wider.base["dataset"]) == (["head.lr", "align.lr"], 4, "demo")
+    assert load("extends: base/search.yaml\nsearch:").search is None
+
+
 def test_set_reaches_into_searches_variants_and_tied_axes(load):
     text = HEAD + "ablation: {No KL: {align.kl_weight: 0}}\nsearch: {trials: 4, space: [head.lr, align.lr]}"
     study = load(text, "search.trials=9", "align.lr=0.1", "ablation.No KL.purifier.depth=1")

@@ -15,6 +15,7 @@ from study.engine.estimate import Estimator
 from study.engine.scheduler import ATTEMPTS, Scheduler
 from study.report.publish import publish
 from study.spec.study import load_study
+from study.store.maintenance import merge
 from study.store.records import Record, Result
 from study.store.store import Store
 from tests.study.helpers import command, scores, toy, train_here
@@ -61,6 +62,23 @@ def test_editing_a_study_starts_a_revision_and_keeps_the_earlier_one(tmp_path):
     second = train_here(toy(grid={"toy.x": [0.3, 0.7]}), tmp_path)
     assert (second.manifest.revision, set(second.cells["toy.x"])) == (2, {0.3, 0.7})
     pd.testing.assert_frame_equal(study.load("toy", tmp_path, revision=1).cells, first.cells)
+
+
+def test_reordering_the_axes_starts_a_revision(tmp_path):
+    train_here(toy(grid={"toy.x": [0.1, 0.3], "toy.n": [1, 2, 3]}), tmp_path)
+    swapped = train_here(toy(grid={"toy.n": [1, 2, 3], "toy.x": [0.1, 0.3]}), tmp_path)
+    assert (swapped.manifest.revision, swapped.tally.computed, len(swapped.cells)) == (2, 0, 18)
+
+
+def test_merging_says_when_slices_are_missing_and_keeps_the_newer_version(tmp_path):
+    train_here(toy(), tmp_path / "older")
+    for name, only in {"a": ("seed", [0, 1]), "b": ("toy.x", 0.1), "c": ("toy.x", 0.3)}.items():
+        assert train_here(GRID, tmp_path / name, only=[only]).manifest.is_slice
+    notes = []
+    for parts, is_slice in ((["a", "b"], True), (["c", "older"], False)):
+        merge(tmp_path / "all", [tmp_path / part for part in parts], notes.append)
+        assert study.load("toy", tmp_path / "all").manifest.is_slice == is_slice
+    assert len(study.load("toy", tmp_path / "all").cells) == 6 and "older, different version" in notes[0]
 
 
 def test_editing_a_methods_file_retrains_and_plan_says_why(tmp_path):
