@@ -39,8 +39,10 @@ class Custom(Backbone):
         _, _, structure, weights, features = found[0]
         if self.training:
             self._reseed("dropout", self.members.epoch)
+        # Copies, since the originals serve later epochs and tasks, and the module may write in place.
+        extra = {"edge_weight": weights.clone()} if self._weighted else {}
         with structure.local_scope():
-            outputs = self.module(structure, features, **({"edge_weight": weights} if self._weighted else {}))
+            outputs = self.module(structure, features.clone(), **extra)
         if not isinstance(outputs, Tensor) or outputs.shape != (len(features), self._outputs):
             got = list(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
             name = type(self.module).__name__

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 import torch
 
@@ -27,8 +28,14 @@ class Replayed:
         self._replay()
 
 
+@cache
+def _side_stream(device: int) -> torch.cuda.Stream:
+    """One for each device: cuBLAS keeps a workspace for every stream, and torch's own belongs to the first GPU."""
+    return torch.cuda.Stream(device)
+
+
 def warm_up(step: Callable[[], None]) -> None:
-    side = torch.cuda.Stream()
+    side = _side_stream(torch.cuda.current_device())
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
         step()
@@ -37,6 +44,6 @@ def warm_up(step: Callable[[], None]) -> None:
 
 def record(step: Callable[[], None]) -> Callable[[], None]:
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, stream=_side_stream(torch.cuda.current_device())):
         step()
     return graph.replay

@@ -45,7 +45,10 @@ class Dropout(nn.Module):
         self.rates = tuple(rates)
 
     def forward(self, x: AnyFeatures) -> AnyFeatures:
-        if not self.training or not any(self.rates):
+        if not self.training:
+            return x
+        if not any(self.rates):
+            self.members.skip_mask()
             return x
         if isinstance(x, SparseFeatures):
             values = x.matrix.values

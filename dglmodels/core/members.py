@@ -88,6 +88,10 @@ class Members:
     def start_epoch(self, epoch: int) -> None:
         self.epoch, self._calls = epoch, 0
 
+    def skip_mask(self) -> None:
+        """Later masks must not depend on whether another member of the pack has dropout here."""
+        self._calls += 1
+
     def dropout_mask(self, rates: tuple[float, ...], count: int, dtype: torch.dtype) -> Tensor:
         """Scaled keep-masks [M, count].
 

@@ -20,7 +20,8 @@ from dglmodels.data.graph import DataError
 
 HEADER_WITHIN = 30
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
-_GROUPED = r"^[+-]?[1-9]\d{0,2}%s\d{3}$"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}(%s\d{3})+([.,]\d*)?$"
+_AMBIGUOUS = 'is ambiguous: its mark may part decimals or thousands. Set `decimal: ","` or `decimal: "."`'
 
 
 def plain(name: str) -> str:
@@ -45,6 +46,8 @@ class Table:
     def strings(self, name: str) -> Any:
         """A column as text without surrounding spaces. A missing value is the empty string."""
         column = self.columns[plain(name)]
+        if pa.types.is_floating(column.type):  # in Parquet, NaN is how NumPy leaves a value out
+            column = pc.if_else(pc.is_nan(column), None, column)
         return pc.utf8_trim_whitespace(pc.cast(column, pa.large_string())).fill_null("")
 
     def is_numeric(self, name: str) -> bool:
@@ -53,7 +56,7 @@ class Table:
         if not self._is_text(name):
             tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
             return any(test(kind) for test in tests)
-        values = self.strings(name)
+        values = self._spelled_as_numbers(name)
         numeric = pc.match_substring_regex(values, r"^[+(−$€£-]*\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?\s?[%)€]?$")
         return bool(2 * pc.sum(numeric).as_py() > pc.sum(pc.not_equal(values, "")).as_py())
 
@@ -77,33 +80,30 @@ class Table:
             )
         return values
 
-    def check_decimal_marks(self, names: Sequence[str]) -> None:
-        """Beside decimal commas, the point in 1.579 may well mark thousands."""
-        commas = [name for name in names if self._is_text(name) and self.separator == ";"]
-        points = [name for name in names if pa.types.is_floating(self.columns[name].type)]
-        if points and any(pc.any(pc.match_substring(self.strings(name), ",")).as_py() for name in commas):
-            raise DataError(
-                f"{self.path}: `{self.names[points[0]]}` has points where another column has decimal commas. "
-                'If they mark thousands, set `decimal: ","`'
-            )
-
     def _is_text(self, name: str) -> bool:
         return self.columns[name].type in (pa.string(), pa.large_string())
 
-    def _parse(self, name: str, decimal: str | None) -> Any:
+    def _spelled_as_numbers(self, name: str) -> Any:
         values = pc.replace_substring(self.strings(name), "−", "-")
-        if decimal == ".":
-            values = pc.replace_substring(values, ",", "")
-        elif decimal == ",":
-            values = pc.replace_substring(values, ".", "")
+        return pc.replace_substring_regex(pc.replace_substring_regex(values, "(?i)^true$", "1"), "(?i)^false$", "0")
+
+    def _parse(self, name: str, decimal: str | None) -> Any:
+        values = self._spelled_as_numbers(name)
+        marked = {mark: pc.match_substring(values, mark) for mark in ".,"}
+        grouped = {mark: pc.match_substring_regex(values, _GROUPED % re.escape(mark)) for mark in ".,"}
+        if decimal:
+            thousands = "." if decimal == "," else ","
+            stray = pc.and_not(marked[thousands], grouped[thousands])
+            self._refuse(name, stray, f"has a `{thousands}` that marks neither decimals nor thousands")
+            values = pc.replace_substring(values, thousands, "")
+        elif pc.any(marked[","]).as_py() and pc.any(marked["."]).as_py():
+            self._refuse(name, marked[","], _AMBIGUOUS)
+        else:
+            # The mark that the separator makes unlikely, where every use of it could also mark thousands.
+            odd = "." if self.separator == ";" else ","
+            if not pc.any(pc.and_not(marked[odd], grouped[odd])).as_py():
+                self._refuse(name, marked[odd], _AMBIGUOUS)
         self._refuse(name, pc.invert(pc.match_substring_regex(values, _NUMBER)), "is not a plain number")
-        commas = pc.match_substring(values, ",")
-        if decimal is None and pc.any(commas).as_py():
-            grouped = pc.match_substring_regex(values, _GROUPED % ",")
-            settled = self.separator == ";" or pc.any(pc.and_not(commas, grouped)).as_py()
-            if not settled or pc.any(pc.match_substring(values, ".")).as_py():
-                hint = 'is ambiguous: its comma may mark decimals or thousands. Set `decimal: ","` or `decimal: "."`'
-                self._refuse(name, commas, hint)
         return pc.replace_substring(values, ",", ".")
 
     def _refuse(self, name: str, wrong: Any, why: str) -> None:
@@ -125,8 +125,9 @@ def read_table(path: Path, required: Sequence[str], as_text: Collection[str], de
                 raise DataError(f"{path}: there is no column `{missing[0]}` among {', '.join(table.column_names)}")
             return _tidy(path, table, 1, None)
         header, skipped, separator = _find_header(path, required)
+        marks_matter = decimal or separator == ";"
         textual = {plain(name) for name in as_text}
-        table = _read_csv(path, header, skipped, separator, [h for h in header if decimal or plain(h) in textual])
+        table = _read_csv(path, header, skipped, separator, [h for h in header if marks_matter or plain(h) in textual])
         return _tidy(path, table, skipped + 2, separator)
     except UnicodeDecodeError as error:
         raise DataError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'") from error

@@ -54,14 +54,12 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
     ids = _ids(nodes, columns.id)
     ends = [columns.source, columns.target]
     edges = _edges(read_table(edges_file, ends, ends), columns, ids, nodes_file)
-    unreserved = [name for name in nodes.columns if name not in map(plain, reserved)]
+    unreserved = [name for name in nodes.columns if name not in (*map(plain, reserved), "label", "split")]
     features = (
         sorted(filter(nodes.is_numeric, unreserved), key=_naturally)
         if columns.features is None
         else [*map(plain, columns.features)]
     )
-    if columns.decimal is None:
-        nodes.check_decimal_marks(features)
     parts = [nodes.strings(name) for name in text if plain(name) in nodes.columns]
     y, class_names = _labels(nodes, label) if training else (np.full(len(ids), -1), [])
 
@@ -81,12 +79,27 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
         notes=_notes(nodes, features, unreserved, class_names),
         place=place,
     )
+    if training and columns.features is None and data.x is not None:
+        _refuse_copies_of_the_label(nodes_file, data.x, y, data.feature_names)
     is_total = ids[-1].as_py().casefold().rstrip(":") in ("total", "totals", "sum", "grand total")
     if is_total and y[-1] < 0 and not (edges == len(ids) - 1).any():
         raise DataError(f"{nodes.at(-1)}: this looks like a row of totals, not a node. Remove it")
     if training:
         check_trainable(nodes_file, data, place)
     return data
+
+
+def _refuse_copies_of_the_label(path: Path, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> None:
+    """A class number beside the class name would pass for a feature, and give every test label away."""
+    rows = np.flatnonzero(y >= 0)[:20_000]
+    classes, first, numbered = np.unique(y[rows], return_index=True, return_inverse=True)
+    if len(rows) >= 10 * len(classes) and len(classes) > 1:
+        for column in np.flatnonzero((x[rows] == x[rows[first]][numbered]).all(0)).tolist():
+            if len(np.unique(x[rows[first], column])) == len(classes):
+                raise DataError(
+                    f"{path}: the column `{names[column]}` is the label by another name. "
+                    "Remove it, or list the columns to use under `features`"
+                )
 
 
 def _naturally(name: str) -> str:

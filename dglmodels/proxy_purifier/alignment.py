@@ -94,8 +94,8 @@ def _minibatches(
         order.copy_(members.permutations(targets.count, "batches", epoch))
 
     def batch_losses() -> Iterator[Tensor]:
-        # The remainder is spread over the batches: the variance of a small last one would be noise.
-        for rows in order.tensor_split(targets.count // size, 1):
+        # The batches are evened out: the variance of a small last one would be noise.
+        for rows in order.tensor_split(min(-(-targets.count // size), targets.count // 2), 1):
             yield loss(module(take_rows(z, rows)), targets.rows(rows))
 
     return Phase(optimizer, batch_losses, prepare=shuffle)

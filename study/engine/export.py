@@ -50,9 +50,7 @@ def export(
     task = Executor(Settings(precision="float32"), dataset.arrays).pack([job], Materials(inputs)).tasks[0]
     settings = {"study": manifest.name, "method": entry.method, "dataset": dataset.label, "seed": seed, **entry.params}
     if isinstance(entry.dataset, dict):
-        settings["columns"] = {
-            k: v for k, v in entry.dataset.items() if k in ("id", "text", "source", "target", "decimal")
-        }
+        settings["columns"] = {k: v for k, v in entry.dataset.items() if k in ("id", "text", "source", "target")}
     try:
         suffix, content = function_of(job)(
             task, ExportRequest(path, list(dataset.info.class_sizes), dataset.recipe, settings)

@@ -95,8 +95,11 @@ class Run:
         if study.search:
             each = study.search.trials * len(study.seeds) + 2 * (study.search.confirm_seeds or len(study.seeds))
             total = max(total, each * len(self._blueprint.slots))
-            seconds *= (total - tally.settled) / max(tally.cells - tally.settled, 1)
-        self._progress.update(tally.settled, total, tally.failed, seconds / max(workers, 1))
+            if tally.computed:  # later rounds are not known yet, so they go by the pace so far
+                seconds = (
+                    workers * (time.monotonic() - scheduler.working_since) / tally.computed * (total - tally.settled)
+                )
+        self._progress.update(tally.settled, total, tally.failed, seconds / workers)
         if self._unsaved and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
             self._save()
 

@@ -107,5 +107,7 @@ def backbone_problems(config: Config, info: DataInfo) -> Iterator[str]:
     if config["backbone.width"] % config.get("backbone.heads", 1):
         width, heads = config["backbone.width"], config["backbone.heads"]
         yield f"backbone.width = {width} must be a multiple of backbone.heads = {heads}"
+    if config["data.setting"] == "inductive" and config["backbone.model"] in _OWN_SETTINGS:
+        yield f"{config['backbone.model']} attends over all nodes, so it cannot be trained inductively"
     if config.get("backbone.parts", 1) > info.nodes:
         yield f"backbone.parts = {config['backbone.parts']} is more than the graph's {info.nodes} nodes"

@@ -40,7 +40,7 @@ def pass_cost(section: str, config: Config, info: DataInfo, outputs: int, target
         flops=2 * copies * (inner + (0 if is_sparse else nodes * info.features * first)),
         values=copies * (inputs * is_sparse / 14 + spread / 14 + 2 * nodes * first * layers),
         calls=copies * 6 * max(layers, hops) + 10,
-        memory=4 * nodes * first * layers * copies,
+        memory=4 * nodes * (first * layers * copies + 4 * degree) + 16 * info.filled * is_sparse,
     )
 
 

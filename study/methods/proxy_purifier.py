@@ -118,13 +118,16 @@ PARAMS = [
     rate("head.lr", 1e-2),
     decay("head.weight_decay", 0.0),
     epochs("head.epochs", 300),
-    Param("analysis.diagnostics", bool, False, "Draw Section 3's densities and margins", indirect=True),
+    Param("analysis.diagnostics", bool, False, "Draw Section 3's densities and margins", indirect=True, when=_frozen),
 ]
 
 
 def _defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     joint = _JOINT_DEFAULTS if given.get("align.mode") == "joint" else {}
-    return {name: Default(value, "joint mode") for name, value in joint.items()} | model_defaults("backbone", given)
+    found = {name: Default(value, "joint mode") for name, value in joint.items()}
+    if given.get("data.setting") == "inductive":
+        found["align.nodes"] = Default("train", "the inductive setting")
+    return found | model_defaults("backbone", given)
 
 
 def _problems(config: Config, info: DataInfo) -> Iterator[str]:
@@ -156,7 +159,7 @@ def _align_cost(config: Config, info: DataInfo) -> Cost:
     nodes, rows = _aligned_rows(config, info)
     closed_form = config["proxy.depth"] == 1 and config["purifier.depth"] <= 1 and rows == nodes
     step = _module_step(config, info, 2 * config["backbone.width"] if closed_form else rows)
-    return step.repeated(config["align.epochs"] * (nodes // rows))
+    return step.repeated(config["align.epochs"] * -(-nodes // rows))
 
 
 def _joint_cost(config: Config, info: DataInfo) -> Cost:
@@ -214,8 +217,8 @@ METHOD = Method(
             "study.methods.stages.analyses:diagnostics",
             reads=["backbone"],
             data=DATA_PARTS,
-            inputs=["backbone", "align", "head", "joint"],
-            when=lambda config: config["analysis.diagnostics"],
+            inputs=["backbone", "align", "head"],
+            when=lambda config: config["analysis.diagnostics"] and _frozen(config),
             analysis=True,
         ),
         *analysis_stages("backbone", _MODEL),

@@ -46,6 +46,7 @@ class Executor:
     def __init__(self, settings: Settings, fetch: Fetch, place: Mapping[str, Any] | None = None) -> None:
         self.cache = DataCache(fetch)
         self._settings = settings
+        self._rehearsed: set[str] = set()
         usable = settings.device != "cpu" and torch.cuda.is_available()
         self._gpu = torch.device("cuda", torch.cuda.current_device()) if usable else None
         self._place = {"host": socket.gethostname(), **(place or {})}
@@ -79,6 +80,9 @@ class Executor:
         job, checkpoints = jobs[0], None
         if self._settings.device == "cuda" and self._gpu is None:
             raise OSError(f"torch {torch.__version__} on {self._place['host']} cannot use the GPU that Ray gave it")
+        if job.measured and job.shape not in self._rehearsed:
+            self._rehearsed.add(job.shape)
+            self.train(jobs, materials)  # so that loading data and first imports are not counted
         if send and len(jobs) == 1 and not job.measured:
             checkpoints = SentCheckpoints(materials.checkpoints.get(job.key), lambda state: send(job.key, state))
         pack, function = self.pack(jobs, materials, checkpoints), function_of(job)
@@ -117,6 +121,7 @@ class Executor:
         except (Exception, SystemExit) as error:
             results = [] if len(jobs) > 1 else [self._failure(jobs[0], error, materials)]
         if not results:
+            self.cache.clear()  # it holds index buffers for the larger pack
             gc.collect()
             torch.cuda.empty_cache()
             for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]):

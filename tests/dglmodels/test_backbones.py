@@ -127,6 +127,15 @@ def test_difformer_layer_equals_its_formula():
     close(layer(Graph.from_dgl(GRAPH), z[None])[0], layer.norm(((mixed + dense_smoothing() @ z) / 4 + z / 2)[None])[0])
 
 
+def test_a_users_module_cannot_write_to_the_shared_features():
+    class InPlace(OwnNet):
+        def forward(self, graph, x, edge_weight=None):
+            return super().forward(graph, x.add_(1), edge_weight.mul_(2))
+
+    net, small = backbone(InPlace), problem(sparse=False)
+    assert torch.equal(net(small.graph, small.x), net(small.graph, small.x)) and torch.equal(small.x[0], X)
+
+
 def test_the_study_offers_every_backbone():
     assert set(MODELS) == set(BACKBONES)
 

@@ -22,7 +22,7 @@ from tests.small import DATA, close
 
 BACKBONE = {"backbone.width": 16, "backbone.epochs": 20}
 ALIGN = BACKBONE | {"purifier.width": 8, "align.epochs": 20, "head.epochs": 20}
-JOINT = BACKBONE | {"purifier.width": 8, "align.mode": "joint"}
+JOINT = BACKBONE | {"purifier.width": 8, "purifier.depth": 2, "align.mode": "joint"}
 EVALUATE = {"evaluate.epochs": 20, "distill.nodes": 9}
 NARROW = EVALUATE | {"evaluate.width": 16}
 GDEM = {
@@ -65,6 +65,7 @@ CASES = {
         JOINT | {"align.classifier_input": "both", "align.batch_size": 50},
         {"align.weight": [0, 10]},
     ),
+    "joint with and without dropout": ("proxy_purifier", JOINT, {"backbone.dropout": [0, 0.5]}),
     "gdem": ("gdem", NARROW | GDEM, {"distill.eigenvectors": [4, 9]}),
     **{
         f"evaluator {m}": (

@@ -3,6 +3,8 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from dglmodels.data.features import raw_features
@@ -100,7 +102,11 @@ def test_other_column_names_and_chosen_features(tmp_path):
         (NODES.replace("deep graph", "café").encode("cp1252"), EDGES, r"nodes.csv: .*UTF-8"),
         (NODES.encode("utf-16"), EDGES, r"nodes.csv: .*UTF-8"),
         (NODES + "Total,,,,174,1199\n", EDGES, r"nodes.csv, row 7: this looks like a row of totals"),
-        (SAVED["semicolons and decimal commas"](NODES).replace("45", "1.045"), EDGES, r"`age` has points where"),
+        (
+            SAVED["semicolons and decimal commas"](NODES).replace("45", "1.045"),
+            EDGES,
+            r"row 3: '1.045' .* is ambiguous",
+        ),
         (NODES.splitlines()[0], EDGES, r"nodes.csv: there are no rows"),
     ],
 )
@@ -113,6 +119,26 @@ def test_the_decimal_mark_settles_an_ambiguous_file(tmp_path):
     nodes = NODES.replace("45", '"1,045"')
     assert read(tmp_path, nodes, decimal=".").x[1].tolist() == [1045, 1.25]
     assert read(tmp_path, nodes, decimal=",", features=["age"]).x[1, 0] == np.float32(1.045)
+
+
+def test_a_given_decimal_mark_never_swallows_the_other_one(tmp_path):
+    with pytest.raises(DataError, match=r"row 2: '0.5' .* marks neither decimals nor thousands"):
+        read(tmp_path, decimal=",")
+
+
+def test_the_label_never_becomes_a_feature(tmp_path):
+    nodes = pd.DataFrame({"id": range(40), "topic": list("ab") * 20, "label": [0, 1] * 20, "size": range(40)})
+    assert read(tmp_path, nodes.to_csv(), "source,target", label="topic").feature_names == ("size",)
+    with pytest.raises(DataError, match="`class_number` is the label by another name"):
+        read(tmp_path, nodes.rename(columns={"label": "class_number"}).to_csv(), "source,target", label="topic")
+
+
+def test_nan_in_parquet_is_no_label(tmp_path):
+    pq.write_table(
+        pa.table({"id": [1, 2, 3], "label": np.array([0, np.nan, 1]), "a": [1, 2, 3]}), tmp_path / "nodes.parquet"
+    )
+    (tmp_path / "edges.csv").write_text("source,target\n1,2")
+    assert load(tmp_path).y.tolist() == [0, -1, 1]
 
 
 def test_odd_edges_are_reported_once(tmp_path):
