@@ -87,7 +87,7 @@ def measure(name: str, path: Path) -> None:
         short | {"align.regularizer": "mmd"},
         plain_models.alignment(text, mmd=True),
     )
-    same = {"align.mode": "joint", "backbone.model": "gcn", "purifier.depth": 2, "align.classifier_input": "z"}
+    same = {"align.mode": "joint", "backbone.model": "gcn", "purifier.width": 512, "align.classifier_input": "z"}
     compare("joint", "proxy_purifier", "joint", same, plain_models.supervised("gcn", graph, x, y, roles, True, text))
 
 

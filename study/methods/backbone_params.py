@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from study.interface.method import DataInfo, Default
 from study.interface.params import Config, Param, Range, is_code
@@ -21,7 +22,7 @@ _OWN_SETTINGS: dict[str, dict[str, float]] = {
 }
 
 
-def backbone_params(section: str, models: Sequence[str], default_epochs: int) -> list[Param]:
+def backbone_params(section: str, models: Sequence[str], defaults: Mapping[str, Any]) -> list[Param]:
     def among(*names: str) -> Callable[[Config], bool]:
         return lambda config: config[f"{section}.model"] in names
 
@@ -49,12 +50,12 @@ def backbone_params(section: str, models: Sequence[str], default_epochs: int) ->
             search=Range(2, 10),
             when=among(*_ORDERS),
         ),
-        dropout(f"{s}.dropout", 0.5, when=whole),
-        rate(f"{s}.lr", 1e-2),
-        decay(f"{s}.weight_decay", 5e-4),
+        dropout(f"{s}.dropout", defaults["dropout"], when=whole),
+        rate(f"{s}.lr", defaults["lr"]),
+        decay(f"{s}.weight_decay", defaults["weight_decay"]),
         rate(f"{s}.filter_lr", 1e-2, "Learning rate of the filter's coefficients", when=learns_filter),
         decay(f"{s}.filter_weight_decay", 0.0, "Their weight decay", when=learns_filter),
-        epochs(f"{s}.epochs", default_epochs),
+        epochs(f"{s}.epochs", defaults["epochs"]),
         Param(f"{s}.args.*", object, None, "Keyword arguments of your own module", when=own),
     ]
     if "gat" not in models:

@@ -38,7 +38,9 @@ SIZE_PARAMS = [
         indirect=True,
     ),
 ]
-EVALUATE_PARAMS = backbone_params("evaluate", EVALUATORS, 2000)
+EVALUATE_PARAMS = backbone_params(
+    "evaluate", EVALUATORS, {"dropout": 0.5, "weight_decay": 5e-4, "lr": 1e-2, "epochs": 2000}
+)
 
 
 @cache

@@ -14,7 +14,15 @@ from study.methods.knobs import decay, dropout, epochs, rate
 from study.methods.supervised import BACKBONE, BACKBONE_PARAMS
 
 _STAGES = "study.methods.stages.proxy_purifier"
-_JOINT_DEFAULTS = {"align.targets": "standardized"}
+# Of the winners of search_spaces/proxy_purifier/joint-search.yaml, the best on validation nodes over all four settings.
+_JOINT_DEFAULTS = {
+    "backbone.dropout": 0.6091,
+    "backbone.weight_decay": 6.718e-4,
+    "backbone.lr": 6.532e-3,
+    "purifier.width": 256,
+    "align.targets": "standardized",
+    "align.lr": 1.471e-3,
+}
 
 
 def _joint(config: Config) -> bool:
@@ -95,7 +103,7 @@ PARAMS = [
     Param(
         "align.weight",
         float,
-        10.0,
+        24.85,
         "Joint mode: weight of alignment beside the labels; 0 is the control",
         at_least=0,
         search=Range(0.3, 100, log=True),
@@ -104,7 +112,7 @@ PARAMS = [
     Param(
         "align.classifier_input",
         str,
-        "z",
+        "p",
         "Joint mode: what the classifier reads",
         choices=("z", "p", "both"),
         when=_joint,

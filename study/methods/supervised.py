@@ -7,7 +7,9 @@ from study.methods.analyses import ANALYSIS_PARAMS, analysis_stages
 from study.methods.backbone_params import MODELS, PACKED, backbone_params, backbone_problems, model_defaults
 from study.methods.costs import backbone_cost
 
-BACKBONE_PARAMS = backbone_params("backbone", MODELS, 200)
+# Of the winners of search_spaces/proxy_purifier/joint-search.yaml, the best on validation nodes over all four settings.
+_TUNED = {"dropout": 0.311, "weight_decay": 1.436e-3, "lr": 5.205e-3, "epochs": 200}
+BACKBONE_PARAMS = backbone_params("backbone", MODELS, _TUNED)
 BACKBONE = Stage(
     "backbone",
     "study.methods.stages.backbone:train_backbone",
