@@ -38,6 +38,21 @@ class Readout:
     def __call__(
         self, z: Tensor, dtype: torch.dtype = torch.float32, drop: Callable[[Tensor], Tensor] = lambda h: h
     ) -> Tensor:
+        u, h = self._hidden(z, dtype, drop)
+        outputs = self.skip(u, dtype)
+        return outputs.add_(self.branch[-1](h, dtype)) if self.branch else outputs
+
+    def last_inputs(self, z: Tensor) -> Tensor:
+        """What `last_layer` maps to the outputs."""
+        u, h = self._hidden(z, torch.float32, lambda h: h)
+        return torch.cat([u, h], 2) if self.branch else u
+
+    def last_layer(self) -> Readout:
+        layers = [self.skip, *self.branch[-1:]]
+        bias = torch.stack([layer.bias for layer in layers]).sum(0)
+        return Readout(Affine(torch.cat([layer.weight for layer in layers], 1), bias))
+
+    def _hidden(self, z: Tensor, dtype: torch.dtype, drop: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
         u = h = z.to(dtype)
         for layer in self.stem:
             h = layer(h, dtype).relu_()
@@ -45,8 +60,7 @@ class Readout:
             u = h = torch.cat([u, h], 2)
         for layer in self.branch[:-1]:
             h = drop(layer(h, dtype).relu_())
-        outputs = self.skip(u, dtype)
-        return outputs.add_(self.branch[-1](h, dtype)) if self.branch else outputs
+        return u, h
 
     def then(self, head: Affine) -> Readout:
         """This readout followed by a linear map."""

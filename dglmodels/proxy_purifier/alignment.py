@@ -105,17 +105,25 @@ def train_head(
     members: Members, configs: Sequence[HeadConfig], z: Tensor, module: Readout | None, labels: Labels
 ) -> tuple[Readout, list[History]]:
     """Stage 2: a linear classifier on the frozen module's output, or on z itself. Returns both, folded."""
+    last = module.last_layer() if module else None
+    inner, width = last.skip.weight.shape[1:] if last else (z.shape[2], z.shape[2])
+    # Where p is wider than the last layer's input, it is never formed: the head is folded into that layer each step.
+    outer = last if inner < width else None
+    encode = (module.last_inputs if outer else module) if module else None
 
     def represent(rows: Tensor) -> Tensor:
         with torch.no_grad():
-            pieces = take_rows(z, rows).split(8192, 1)
-            return torch.cat([(module(piece) if module else piece).to(members.dtype) for piece in pieces], 1)
+            pieces = (take_rows(z, part) for part in rows.split(8192, 1))
+            return torch.cat([(encode(piece) if encode else piece).to(members.dtype) for piece in pieces], 1)
+
+    def classify(inputs: Tensor) -> Tensor:
+        return (outer.then(Affine.of(head)) if outer else Affine.of(head))(inputs, members.dtype)
 
     p_train, p_val = represent(labels.train.rows), represent(labels.val.rows)
     on_train, on_val = labels.train.in_order(), labels.val.in_order()
-    head = Linear(members, p_train.shape[2], labels.classes)
+    head = Linear(members, width, labels.classes)
     optimizer = Adam(Group(head.parameters(), [c.lr for c in configs], [c.weight_decay for c in configs]))
-    phase = Phase(optimizer, lambda: [on_train.loss(head(p_train))])
-    histories = train(members, head, [phase], configs[0].epochs, validate=lambda: on_val.accuracy(head(p_val)))
+    phase = Phase(optimizer, lambda: [on_train.loss(classify(p_train))])
+    histories = train(members, head, [phase], configs[0].epochs, validate=lambda: on_val.accuracy(classify(p_val)))
     with torch.no_grad():
         return module.then(Affine.of(head)) if module else Readout(Affine.of(head)), histories

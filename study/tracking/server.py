@@ -62,6 +62,7 @@ class Server:
     def _prepare_database(self) -> None:
         """Creation is not atomic in MLflow, so it happens under another name."""
         from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
+        from sqlalchemy import event
 
         if self.database.exists():
             try:
@@ -75,6 +76,8 @@ class Server:
             self.database.replace(self.database.with_name(f"mlflow.db.damaged-{uuid.uuid4().hex[:8]}"))
         partial = self.database.with_name(uuid.uuid4().hex + PARTIAL)
         engine = create_sqlalchemy_engine(_sqlite_uri(partial))
+        # Hundreds of migrations would each wait for the disk, and the file only counts once it is renamed.
+        event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
         _initialize_tables(engine)
         engine.dispose()
         self.database.with_name("mlflow.db-journal").unlink(missing_ok=True)

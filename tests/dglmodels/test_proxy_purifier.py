@@ -3,7 +3,7 @@ import torch
 
 from dglmodels.core.members import Members
 from dglmodels.proxy_purifier import losses
-from dglmodels.proxy_purifier.alignment import AlignConfig, AlignmentLoss, align
+from dglmodels.proxy_purifier.alignment import AlignConfig, AlignmentLoss, HeadConfig, align, train_head
 from dglmodels.proxy_purifier.model import ModuleConfig, ProxyPurifier
 from dglmodels.proxy_purifier.targets import TargetConfig, TextTargets
 from dglmodels.readout import Affine, Readout
@@ -70,6 +70,17 @@ def test_folding_the_head_in_keeps_the_logits(proxy, purifier):
     )
     folded = Readout.from_weights(net.folded().then(head).plus(direct).weights(0))
     close(folded(Z[None])[0], literal(net) @ head.weight[0] + head.bias[0] + Z @ direct[0])
+
+
+@pytest.mark.parametrize("purifier", [0, 2])
+def test_a_head_on_wide_outputs_trains_as_if_they_were_formed(purifier):
+    config = ModuleConfig(purifier_depth=purifier, purifier_width=8)
+    wide = Readout.from_weights(ProxyPurifier(Members([0]), [config], 10, 50).folded().weights(0))
+    folded, formed = (
+        train_head(Members([1]), [HeadConfig(epochs=20)], z, through, problem().labels)[1][0]
+        for z, through in ((Z[None], wide), (wide(Z[None]), None))
+    )
+    close(folded.curves["loss"][1], formed.curves["loss"][1])
 
 
 def test_a_small_kl_gradient_survives_bfloat16():

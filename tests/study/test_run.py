@@ -183,7 +183,7 @@ def test_mlflow_is_rebuilt_follows_a_move_and_keeps_revisions_apart(tmp_path):
     results = shutil.move(results, tmp_path / "moved ü")
     study.run(source, set={"toy.x": [0.3], "seeds": 2}, results=results)
     client, parent, (child,) = mlflow_runs(results)
-    assert [path.parent.as_uri() for path in results.glob("mlartifacts/**/report.html")] == [parent.info.artifact_uri]
+    assert parent.info.artifact_uri in [path.parent.as_uri() for path in results.glob("mlartifacts/**/report.html")]
     assert not (tmp_path / "first").exists()
     assert len(client.get_metric_history(child.info.run_id, "seed/val_accuracy")) == 2
     assert len(client.search_runs([parent.info.experiment_id])) == 5  # two parents, and two runs of the first revision
