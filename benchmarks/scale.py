@@ -57,7 +57,7 @@ def tables(folder: Path) -> None:
 def cells(folder: Path) -> None:
     """The engine's overhead, with MLflow and the report."""
     (folder / "trivial.py").write_text(TRIVIAL)
-    for values, seeds in ((200, 5), (2000, 5), (10_000, 1)):
+    for values, seeds in ((200, 5), (2000, 5)):
         document = {
             "method": "trivial.py:METHOD",
             "dataset": "demo",

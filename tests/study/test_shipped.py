@@ -1,0 +1,45 @@
+"""Every shipped study runs from its file to its tables, shrunk to a few steps on the demo graph."""
+
+import pytest
+
+from study.report.findings import warnings
+from study.report.tables import study_tables
+from study.spec.document import shipped_studies
+from study.spec.study import load_study
+from tests.study.helpers import train_here, write_study
+
+SHRUNK = {
+    "backbone.epochs": 2,
+    "backbone.width": 8,
+    "align.epochs": 2,
+    "head.epochs": 2,
+    "proxy.width": 8,
+    "robustness.draws": 1,
+    "distill.nodes": 60,
+    "distill.epochs": 2,
+    "init.epochs": 2,
+    "init.mlp_epochs": 2,
+    "gcond.epochs": 1,
+    "gcond.outer_steps": 2,
+    "evaluate.epochs": 2,
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("shipped")
+
+
+# The joint search varies the text encoder, which needs raw text and two downloads.
+@pytest.mark.parametrize("name", [name for name in shipped_studies() if name != "proxy_purifier/joint-search"])
+def test_a_shipped_study_runs(name, folder):
+    study = load_study(name)
+    params = {key: value for key, value in SHRUNK.items() if any(m.param(key) for m in study.methods.values())}
+    source = {"extends": name, "dataset": "demo", "seeds": 1, "params": params}
+    # Inherited values that cannot act are no error, so the small settings go through a file of their own.
+    small = write_study(folder / f"{study.name}.yaml", source)
+    search = {"search": {"trials": 2, "confirm_seeds": 1}} if study.search else {}
+    results = train_here({"extends": str(small), "name": study.name} | search, folder / "results")
+    assert results.count("ok") == len(results.cells) > 0, results.cells.error.dropna().tolist()
+    assert all(len(line) == len(table.header) for table in study_tables(results) for line in table.body)
+    assert not [warning for warning in warnings(results) if "report.metrics" in warning]
