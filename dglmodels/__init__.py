@@ -1,1 +1,17 @@
-"""Graph data sets, backbones and methods. Usable without the study system."""
+"""Graph data sets, backbones and methods. Usable without the study system.
+
+Importing this package also makes `import dgl` and `import ogb` work, quietly and offline. It loads neither.
+"""
+
+import os
+import sys
+import types
+from importlib.metadata import version
+
+# Without this, importing DGL prints a notice and writes ~/.dgl.
+os.environ.setdefault("DGLBACKEND", "pytorch")
+# Where `outdated` can be imported, importing ogb asks PyPI for updates, and DGL 2 imports ogb.
+sys.modules.setdefault("outdated", None)  # type: ignore[arg-type]
+if version("dgl").startswith("2.1."):
+    # This release's graphbolt loads a library built for torch 2.2. Nothing here uses it.
+    sys.modules.setdefault("dgl.graphbolt", types.ModuleType("dgl.graphbolt"))

@@ -35,6 +35,7 @@ class UserFile:
     def _module(self) -> ModuleType:
         version = hashlib.sha256(repr(sorted(self.sources.items())).encode()).hexdigest()[:16]
         if (self.path, version) not in _loaded:
+            importlib.import_module("dglmodels")  # so that the user's `import dgl` works
             folder = self._folder()
             # Neither an earlier import nor a cached .pyc may stand in for an edited neighbour.
             for source in self.sources:

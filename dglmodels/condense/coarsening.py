@@ -113,7 +113,7 @@ def _contract(weights: sp.csr_array, subspace: np.ndarray, removals: int) -> np.
         energy = (centred.T * diagonal) @ centred - (centred[row].T * weight) @ centred[column]
         return float(np.linalg.norm(energy) / (len(nodes) - 1))
 
-    candidates = [np.append(around, node) for node, around in enumerate(neighbors)]
+    candidates = [np.concatenate([around, [node]]) for node, around in enumerate(neighbors)]
     queue = [(cost(nodes), centre) for centre, nodes in enumerate(candidates) if len(nodes) > 1]
     heapq.heapify(queue)
     group, taken = np.arange(len(degrees)), np.zeros(len(degrees), dtype=bool)

@@ -24,7 +24,7 @@ from dglmodels.data.catalog import CATALOG
 from dglmodels.data.download import RemoteFile
 from dglmodels.data.graph import DataError
 from dglmodels.data.loading import load
-from dglmodels.data.sources.ogbn import nodeproppred
+from dglmodels.data.sources.ogbn import Evaluator
 from dglmodels.data.sources.planetoid import unpickle
 from dglmodels.data.splits import make_split
 from tests.small import DATA
@@ -191,7 +191,7 @@ def test_accuracy_is_ogbs_and_importing_ogb_asks_for_no_update():
     logits = torch.randn(1, DATA.nodes, 3, generator=torch.Generator().manual_seed(0))
     ours = Labels(DATA.y, 3, [make_split("given", DATA.y, DATA.roles, 0)], True).score(logits)[0]["test_accuracy"]
     columns = {"y_true": DATA.y[IDS["test"], None], "y_pred": logits[0].argmax(1).numpy()[IDS["test"], None]}
-    assert ours == nodeproppred().Evaluator("ogbn-arxiv").eval(columns)["acc"]
+    assert ours == Evaluator("ogbn-arxiv").eval(columns)["acc"]
     assert sys.modules["ogb.version"].check_outdated is None
 
 
