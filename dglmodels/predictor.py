@@ -31,7 +31,7 @@ class Predictor:
     def __call__(self, graph: Graph, x: Features) -> Tensor:
         z = self.embed(graph, x)
         with self.backbone.members.exact():
-            return self.readout(z) if self.readout else z
+            return self.readout.in_pieces(z) if self.readout else z
 
     def weights(self) -> list[dict[str, Tensor]]:
         return [

@@ -42,6 +42,10 @@ class Readout:
         outputs = self.skip(u, dtype)
         return outputs.add_(self.branch[-1](h, dtype)) if self.branch else outputs
 
+    def in_pieces(self, z: Tensor) -> Tensor:
+        """In float32, without holding the hidden layers of all nodes at once."""
+        return torch.cat([self(piece) for piece in z.split(8192, 1)], 1)
+
     def last_inputs(self, z: Tensor) -> Tensor:
         """What `last_layer` maps to the outputs."""
         u, h = self._hidden(z, torch.float32, lambda h: h)

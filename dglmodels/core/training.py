@@ -61,11 +61,13 @@ def train(
 
     def run_epoch(phase: Phase) -> None:
         log.set_training(True)
-        seen = []
+        # A running sum: a list of small tensors would pin the heap between large freed ones.
+        total, steps = torch.zeros(len(members), device=members.device), 0
         for losses in phase.losses():
             phase.optimizer.step(losses)
-            seen.append(losses.detach())
-        log.close_epoch(seen[0] if len(seen) == 1 else torch.stack(seen).mean(0))
+            total += losses.detach()
+            steps += 1
+        log.close_epoch(total / steps)
 
     turns: list[tuple[Phase, Callable[[], None]]] = []
     for phase in phases:

@@ -112,9 +112,11 @@ def train_head(
     encode = (module.last_inputs if outer else module) if module else None
 
     def represent(rows: Tensor) -> Tensor:
-        with torch.no_grad():
-            pieces = (take_rows(z, part) for part in rows.split(8192, 1))
-            return torch.cat([(encode(piece) if encode else piece).to(members.dtype) for piece in pieces], 1)
+        inputs = z.new_empty((*rows.shape, min(inner, width)), dtype=members.dtype)
+        for part, place in zip(rows.split(8192, 1), inputs.split(8192, 1)):
+            piece = take_rows(z, part)
+            place.copy_((encode(piece) if encode else piece).detach())
+        return inputs
 
     def classify(inputs: Tensor) -> Tensor:
         return (outer.then(Affine.of(head)) if outer else Affine.of(head))(inputs, members.dtype)

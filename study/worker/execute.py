@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from safetensors.torch import load, save
 
-from dglmodels.core.hardware import has_bfloat16, keep_freed_memory
+from dglmodels.core.hardware import has_bfloat16, keep_freed_memory, release_freed_memory
 from study.interface.output import Curve, Output
 from study.store.records import OUT_OF_MEMORY, Record, Result
 from study.usercode import own_traceback
@@ -28,6 +28,7 @@ from study.worker.job import Job, Settings
 from study.worker.measure import peak_memory
 from study.worker.task import Pack
 
+_LARGE_BYTES = 1 << 28
 _PASSING = (OSError, ImportError, MemoryError)
 """Faults of the machine, not of the cell."""
 
@@ -88,6 +89,8 @@ class Executor:
         pack, function = self.pack(jobs, materials, checkpoints), function_of(job)
         for seed_globally in (random.seed, np.random.seed, torch.manual_seed):  # for users' own stages
             seed_globally(job.seed)
+        if materials.memory.get(job.key, 0) > _LARGE_BYTES:
+            release_freed_memory()  # what earlier stages freed is in pieces of the wrong sizes
         with peak_memory(pack.device) if job.measured else nullcontext([None]) as peak:
             started = time.perf_counter()
             outputs = function(pack) if job.takes_pack else [function(pack.tasks[0])]

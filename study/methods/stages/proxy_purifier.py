@@ -39,7 +39,7 @@ def head(pack: Pack) -> list[Output]:
     configs = [HeadConfig(**task.section("head")) for task in pack.tasks]
     readout, histories = train_head(pack.members, configs, z, module, pack.labels)
     with pack.members.exact():
-        scores = pack.labels.score(readout(z))
+        scores = pack.labels.score(readout.in_pieces(z))
     return [
         trained(history, {f"readout.{name}": value for name, value in readout.weights(member).items()}, scores[member])
         for member, history in enumerate(histories)
