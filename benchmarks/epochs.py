@@ -48,7 +48,7 @@ def measure(name: str, path: Path) -> None:
     x = torch.tensor(features if isinstance(features, np.ndarray) else features.toarray())
     text, y, roles = torch.randn(data.nodes, 384), torch.tensor(data.y), torch.tensor(data.roles)
     np.savez(path, edges=data.edges, x=x, y=y, text=text, train=roles == 1, val=roles == 2, test=roles == 3)
-    graph, epochs = Graph(data.edges, data.nodes).dgl, max(3, 400_000 // data.nodes)
+    graph, epochs = Graph(data.edges, data.nodes).dgl, min(20, max(3, 400_000 // data.nodes))
 
     def compare(label: str, method: str, stage: str, params: dict[str, object], plain: object = None) -> None:
         """Ours includes the stage's set-up and its final scoring; the plain version is timed once warm."""

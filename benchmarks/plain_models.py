@@ -99,7 +99,7 @@ def alignment(text: Tensor, batch_size: int | None = None, mmd: bool = False) ->
         )
 
     def epoch() -> None:
-        for rows in torch.randperm(len(z)).tensor_split(len(z) // batch_size) if batch_size else [slice(None)]:
+        for rows in torch.randperm(len(z)).split(batch_size) if batch_size else [slice(None)]:
             p, t = module(z[rows]), text[rows]
             step((p - t).square().sum(1).mean() + 1e-3 * (discrepancy if mmd else gaussian_kl)(p, t))
 

@@ -37,13 +37,13 @@ def first_component(x: Tensor) -> tuple[np.ndarray, float]:
 def along_text_axes(x: Tensor, text: Tensor, rng: np.random.Generator | None) -> list[np.ndarray]:
     """Densities of x along the text's leading directions, in units of the text's spread there.
 
-    With `rng`, x is not in the text's space. It is brought there by a random linear map, at the text's mean and scale.
+    x is first given the text's mean and total variance, since a cosine loss leaves its scale free. With `rng`, x is not
+    in the text's space, and is brought there by a random linear map.
     """
     variances, axes = principal_axes(text)
-    if rng is None:
-        centred = x - text.mean(0)
-    else:
-        centred = (x - x.mean(0)) @ torch.from_numpy(rng.standard_normal((x.shape[1], text.shape[1]))).to(x)
-        centred *= (variances.sum() / centred.square().sum(1).mean().clamp(min=1e-12)).sqrt()
+    centred = x - x.mean(0)
+    if rng is not None:
+        centred = centred @ torch.from_numpy(rng.standard_normal((x.shape[1], text.shape[1]))).to(x)
+    centred *= (variances.sum() / centred.square().sum(1).mean().clamp(min=1e-12)).sqrt()
     scores = centred @ axes / variances[: axes.shape[1]].sqrt()
     return [density(column, STANDARD_GRID) for column in scores.T]
