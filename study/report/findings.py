@@ -75,7 +75,7 @@ def grid_importances(results: Results, rows: list[Row]) -> dict[str, float]:
 
 def _score(results: Results, row: Row) -> str:
     estimate = row.estimate(results.score_metric)
-    return with_spread(results.score_metric, estimate) if estimate else "nothing"
+    return with_spread(results.score_metric, estimate, results.manifest.report["spread"]) if estimate else "nothing"
 
 
 def _best(results: Results) -> Iterator[str]:
