@@ -65,7 +65,7 @@ def make_plan(study: Study, options: Options) -> Plan:
     repeats = dict.fromkeys(tasks, 1.0)
     changed = [n for n, now in blueprint.maker.sources.items() if earlier and earlier.sources.get(n, now) != now]
     if search := study.search:
-        each = search.trials * len(study.seeds) + 2 * (search.confirm_seeds or len(study.seeds))
+        each = search.most_cells(len(study.seeds))
         total, configurations = each * len(blueprint.slots), search.trials * len(blueprint.slots)
         continued = earlier and not changed and _steering(earlier.document) == _steering(study.document)
         kept = earlier.entries if earlier and continued else []

@@ -93,7 +93,7 @@ class Run:
         scheduler, study = self._scheduler, self._study
         tally, total, seconds = scheduler.tally, scheduler.tally.cells, scheduler.seconds_left()
         if study.search:
-            each = study.search.trials * len(study.seeds) + 2 * (study.search.confirm_seeds or len(study.seeds))
+            each = study.search.most_cells(len(study.seeds))
             total = max(total, each * len(self._blueprint.slots))
             if tally.computed:  # later rounds are not known yet, so they go by the pace so far
                 seconds = (

@@ -12,6 +12,8 @@ from study.methods.knobs import decay, dropout, epochs, rate
 EVALUATORS = ("gcn", "sgc", "appnp", "chebnet", "bernnet", "gprgnn", "mlp")
 """Those that take a dense, signed adjacency."""
 MODELS = ("gcn", "sage", "gat", "gin", *EVALUATORS[1:], "difformer", "cobformer")
+GLOBAL_MODELS = ("difformer", "cobformer")
+"""Those that attend over all nodes."""
 PACKED = ("dropout", "lr", "weight_decay", "filter_lr", "filter_weight_decay")
 
 _SAMPLED = ("gcn", "sage", "gat", "gin")
@@ -108,7 +110,7 @@ def backbone_problems(config: Config, info: DataInfo) -> Iterator[str]:
     if config["backbone.width"] % config.get("backbone.heads", 1):
         width, heads = config["backbone.width"], config["backbone.heads"]
         yield f"backbone.width = {width} must be a multiple of backbone.heads = {heads}"
-    if config["data.setting"] == "inductive" and config["backbone.model"] in _OWN_SETTINGS:
+    if config["data.setting"] == "inductive" and config["backbone.model"] in GLOBAL_MODELS:
         yield f"{config['backbone.model']} attends over all nodes, so it cannot be trained inductively"
     if config.get("backbone.parts", 1) > info.nodes:
         yield f"backbone.parts = {config['backbone.parts']} is more than the graph's {info.nodes} nodes"

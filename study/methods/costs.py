@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from study.interface.method import Cost, DataInfo
 from study.interface.params import Config, is_code
+from study.methods.backbone_params import GLOBAL_MODELS
 
 
 def training_nodes(config: Config, info: DataInfo) -> tuple[float, float]:
@@ -26,7 +27,7 @@ def pass_cost(section: str, config: Config, info: DataInfo, outputs: int, target
     )
     hops = config.get(f"{section}.order", layers * (model != "mlp"))
     degree = 1 + 2 * info.edges / info.nodes
-    is_global = targets is None or is_code(model) or model in ("difformer", "cobformer")
+    is_global = targets is None or is_code(model) or model in GLOBAL_MODELS
     nodes = info.nodes if is_global or targets is None else min(info.nodes, targets * degree**hops)
     first = outputs if model == "sgc" or layers == 1 else width
     copies = {"sage": 2, "gin": 2, "gat": 2, "chebnet": hops, "difformer": 4, "cobformer": 8}.get(model, 1)

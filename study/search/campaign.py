@@ -146,7 +146,7 @@ class SearchCampaign:
             return
         winner = max(complete, key=lambda trial: [sign * score for sign, score in zip(signs, trial.scores or ())])
         slot, blueprint, first = self._slot, self._blueprint, max(self._seeds) + 1
-        seeds = range(first, first + (self._search.confirm_seeds or len(self._seeds)))
+        seeds = range(first, first + self._search.fresh_seeds(len(self._seeds)))
         reference = f"{slot.number}/base" if slot.reference is None else f"{slot.reference}/winner"
         fields = {"role": "winner", "trial": winner.number, "reference": reference, "suggested": winner.values}
         cells = blueprint.enter(slot, slot.configuration, seeds, role="base")

@@ -68,6 +68,13 @@ class Search(Section):
         default=None, min_length=1, description="Metrics or numeric parameters; the first picks the winner"
     )
 
+    def fresh_seeds(self, seeds: int) -> int:
+        return self.confirm_seeds or seeds
+
+    def most_cells(self, seeds: int) -> int:
+        """Of one search: its trials, then the winner and the base."""
+        return self.trials * seeds + 2 * self.fresh_seeds(seeds)
+
 
 class Report(Section):
     rows: Names | None = Field(default=None, description="Axes down the side. Any other that varies joins them")

@@ -175,7 +175,7 @@ def _check_size(file: StudyFile, axes: Mapping[str, Axis], problems: Problems) -
         problems.add("seeds", "lists a seed twice.", file.seeds)
     cells = seeds * (1 + sum(len(values) for values in file.sensitivity.values() if isinstance(values, list)))
     if search := file.search:
-        cells = search.trials * seeds + 2 * (search.confirm_seeds or seeds)
+        cells = search.most_cells(seeds)
         if search.prune_after and (search.prune_after >= seeds or len(search.objectives or ()) > 1):
             problems.add(
                 "search.prune_after", f"needs one objective, and must be under the {seeds} seeds.", search.prune_after
