@@ -1,16 +1,19 @@
 """Whole commands, one after the other, from empty folders: this project and the stock stack on the same cells.
 
-python benchmarks/against_stock.py proxy-purifier --seeds 2 --values 3 [--graph GRAPH.npz]
+    python benchmarks/against_stock.py proxy-purifier --seeds 2 --values 3 [--graph GRAPH.npz]
+    python benchmarks/against_stock.py gdem --seeds 5 50 --stock-seeds 2 --gpu-share 0.125
+
+Where the stock study runs fewer seeds than ours, its time is extended at its own pace once started.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import secrets
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +26,12 @@ from study.data.dataset import Dataset
 from study.spec.study import load_study
 
 HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Run:
+    cells: pd.DataFrame
+    seconds: float
 
 
 def prepare(method: str, path: Path) -> Path:
@@ -38,62 +47,60 @@ def prepare(method: str, path: Path) -> Path:
     return path
 
 
+def run_ours(args: argparse.Namespace, seeds: int, folder: Path) -> Run:
+    file = HERE / f"{args.method}.yaml"
+    axes = load_study(file, [("dataset", str(args.graph))]).axes
+    values = [f"{name}={axis[0][name][: args.values]}" for name, axis in axes.items()]
+    settings = [word for setting in (f"dataset={args.graph}", f"seeds={seeds}", *values) for word in ("--set", setting)]
+    os.environ["STUDY_CACHE"] = str(folder / "cache")
+    used, again = (
+        command(*STUDY, "run", file, *settings, "--precision", args.precision, "--results", folder, every=5)
+        for _ in range(2)
+    )
+    run = Run(pd.read_csv(next(folder.glob("*/cells.csv"))), used.seconds)
+    show("ours", run, f"{used.largest_process_mb:,.0f} MB in the largest process; again in {again.seconds:.1f} s")
+    return run
+
+
+def run_stock(args: argparse.Namespace, folder: Path) -> tuple[Run, float]:
+    """Also its seconds for a cell, from when each worker has finished its first."""
+    sizes = ["--seeds", args.stock_seeds or args.seeds[0], "--values", args.values, "--gpu-share", args.gpu_share]
+    os.environ.update(RAY_AUTH_TOKEN=secrets.token_hex(16), RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")
+    script = HERE / "baseline/stock_study.py"
+    used = command(sys.executable, script, args.method, args.graph, "--out", folder, *sizes, every=5)
+    run = Run(pd.read_csv(folder / "trials.csv"), used.seconds)
+    ends = np.sort(run.cells.timestamp)[run.cells.pid.nunique() - 1 :]
+    pace = float(ends[-1] - ends[0]) / (len(ends) - 1)
+    show("stock", run, f"{pace:.3f} s a cell once started")
+    return run, pace
+
+
+def show(name: str, run: Run, remark: str) -> None:
+    row(name, len(run.cells), f"{run.seconds:.1f}", f"{100 * run.cells.test_accuracy.mean():.2f}", remark)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("method", choices=["proxy-purifier", "gdem"])
     parser.add_argument("--graph", type=os.path.abspath)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[5], help="one run of ours for each")
+    parser.add_argument("--stock-seeds", type=int, help="default: the first of --seeds")
     parser.add_argument("--values", type=int, default=6, help="use only the first N values of each axis")
+    parser.add_argument("--precision", default="fast", help="for ours")
     parser.add_argument("--gpu-share", type=float, default=0.0, help="for the stock study; 0.125 on a GPU")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder, file = Path(temporary), HERE / f"{args.method}.yaml"
-        graph = args.graph or prepare(args.method, folder / "graph.npz")
-        os.environ.update(
-            STUDY_CACHE=str(folder / "cache"), RAY_AUTH_TOKEN=secrets.token_hex(16), RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"
-        )
-        axes = load_study(file, [("dataset", str(graph))]).axes
-        settings = [
-            f"dataset={graph}",
-            f"seeds={args.seeds}",
-            *(f"{n}={a[0][n][: args.values]}" for n, a in axes.items()),
-        ]
-        options = [*(word for setting in settings for word in ("--set", setting)), "--results", folder / "ours"]
-        plan = command(*STUDY, "plan", file, *options).output
-        ours, again = (command(*STUDY, "run", file, *options, every=5) for _ in range(2))
-        cells = pd.read_csv(next(folder.glob("ours/*/cells.csv")))
-        print(next(line for line in plan.splitlines() if line.startswith("Expect")))
-        row("", "cells", "seconds", "mean test accuracy", "cores busy", "largest process, MB")
-        row(
-            "ours",
-            len(cells),
-            ours.seconds,
-            100 * cells.test_accuracy.mean(),
-            ours.busy,
-            round(ours.largest_process_mb),
-        )
-        row("ours again", len(cells), again.seconds)
-        sizes = ["--seeds", args.seeds, "--values", args.values, "--gpu-share", args.gpu_share]
-        stock = command(
-            sys.executable,
-            HERE / "baseline/stock_study.py",
-            args.method,
-            graph,
-            "--out",
-            folder / "stock",
-            *sizes,
-            every=5,
-        )
-        summary = json.loads(next(line for line in stock.output.splitlines() if line.startswith("{")))
-        row(
-            "stock",
-            summary["trials"],
-            round(stock.seconds),
-            100 * summary["mean_test_accuracy"],
-            stock.busy,
-            round(stock.largest_process_mb),
-        )
-        print(f"{stock.seconds / ours.seconds:.1f} times as fast")
+        folder = Path(temporary)
+        args.graph = args.graph or prepare(args.method, folder / "graph.npz")
+        row("", "cells", "seconds", "mean test accuracy", "")
+        ours = [run_ours(args, seeds, folder / str(seeds)) for seeds in args.seeds]
+        stock, pace = run_stock(args, folder / "stock")
+    for run in ours:
+        theirs = stock.seconds + pace * (len(run.cells) - len(stock.cells))
+        print(f"{len(run.cells)} cells: {theirs / run.seconds:.1f} times as fast as the stock study's {theirs:.0f} s")
+    if len(ours) > 1:
+        each = (ours[-1].seconds - ours[0].seconds) / (len(ours[-1].cells) - len(ours[0].cells))
+        print(f"a further cell: {each:.4f} s, {pace / each:.1f} times as fast")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
-"""The backbones and the alignment as a researcher writes them with dgl.nn and torch. Each returns one epoch."""
+"""The models as a researcher writes them with dgl.nn and torch. Each function returns one that trains."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from math import comb
 
+import dglmodels  # noqa: F401 (it prepares `import dgl`)
+
+# isort: split
+import dgl
+import numpy as np
 import torch
 import torch.nn.functional as F
-from baseline.plain import ProxyPurifier, gaussian_kl
+from baseline.plain import Graph, ProxyPurifier, distill, evaluate, gaussian_kl, synthetic_labels
 from torch import Tensor, nn
-
-from dglmodels.core.dgl_import import dgl
 
 
 class Net(nn.Module):
@@ -65,11 +68,8 @@ def stepper(*modules: nn.Module) -> Callable[[Tensor], None]:
     return step
 
 
-def supervised(
-    model: str, graph: dgl.DGLGraph, x: Tensor, y: Tensor, roles: Tensor, head: bool, text: Tensor | None = None
-) -> Callable[[], None]:
-    """With `text`, joint training."""
-    classes = int(y.max()) + 1
+def supervised(graph: dgl.DGLGraph, data: Graph, model: str, head: bool, joint: bool = False) -> Callable[[], None]:
+    x, y, classes = data.x, data.y, data.classes
     net = Net(model, x.shape[1], 256 if head else classes, graph)
     classify = nn.Sequential(nn.ReLU(), nn.Dropout(0.5), nn.Linear(256, classes)) if head else nn.Identity()
     module = ProxyPurifier(256, 384, 2, 512)
@@ -77,13 +77,13 @@ def supervised(
 
     def epoch() -> None:
         z = net.train()(x)
-        loss = F.cross_entropy(classify.train()(z)[roles == 1], y[roles == 1])
-        if text is not None:
+        loss = F.cross_entropy(classify.train()(z)[data.train], y[data.train])
+        if joint:
             p = module(z.relu())
-            loss = loss + F.mse_loss(p, text) + 1e-3 * gaussian_kl(p, text)
+            loss = loss + F.mse_loss(p, data.text) + 1e-3 * gaussian_kl(p, data.text)
         step(loss)
         with torch.no_grad():
-            (classify.eval()(net.eval()(x))[roles == 2].argmax(1) == y[roles == 2]).float().mean().item()
+            (classify.eval()(net.eval()(x))[data.val].argmax(1) == y[data.val]).float().mean().item()
 
     return epoch
 
@@ -104,3 +104,15 @@ def alignment(text: Tensor, batch_size: int | None = None, mmd: bool = False) ->
             step((p - t).square().sum(1).mean() + 1e-3 * (discrepancy if mmd else gaussian_kl)(p, t))
 
     return epoch
+
+
+def distillation(data: Graph, epochs: int) -> Callable[[], object]:
+    """On made-up eigenpairs, since the dense solver cannot take a large graph."""
+    nodes, labels = len(data.y), synthetic_labels(data, 60)
+    eigen = np.arange(nodes), np.linspace(0, 2, 60), np.random.default_rng(0).standard_normal((nodes, 60))
+    return lambda: distill(data, eigen, torch.rand(60, data.x.shape[1]), labels, 0, epochs=epochs)
+
+
+def evaluation(data: Graph, epochs: int) -> Callable[[], object]:
+    labels = synthetic_labels(data, 60)
+    return lambda: evaluate(data, torch.eye(60), torch.rand(60, data.x.shape[1]), labels, 0, epochs)

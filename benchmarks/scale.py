@@ -1,6 +1,6 @@
 """The large cases and the data path. Name the ones to run.
 
-python benchmarks/scale.py tables cells wide spectrum=GRAPH embedding=GRAPH commands=GRAPH
+python benchmarks/scale.py tables cells wide spectrum=GRAPH embedding=GRAPH
 """
 
 from __future__ import annotations
@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ import pyarrow as pa
 import pyarrow.csv
 from measuring import STUDY, command, row, seconds
 
-import study
 from dglmodels.data.demo import generate
 from dglmodels.data.loading import load
 from study.spec.yaml_file import dump
@@ -133,39 +131,6 @@ def embedding(folder: Path, name: str) -> None:
     embedded = np.load(folder / "text.npy")
     cosine = ((embedded * found[0]).sum(1) / np.linalg.norm(embedded, axis=1)).min()
     row(f"{len(texts):,} texts", ours, f"sentence-transformers {theirs:.1f} s", f"lowest cosine {cosine:.5f}")
-
-
-def commands(folder: Path, name: str) -> None:
-    """Each feature from the command line, and the same from Python, on a graph with a split."""
-    dataset = os.path.abspath(name) if Path(name).exists() else name  # noqa: PTH100
-    base = {"dataset": dataset, "seeds": 2}
-    supervised = base | {"method": "supervised", "params": {"backbone.epochs": 50}}
-    small = {"distill.nodes": 60, "evaluate.epochs": 200}
-    short = {"gcond": {"gcond.epochs": 10}, "coarsening": {"distill.nodes": 600}}
-    studies = {
-        "supervised": supervised,
-        "robustness": supervised | {"robustness": {"feature_noise": [0.5], "edge_drop": [0.5], "draws": 3}},
-        "search": supervised | {"seeds": 1, "search": {"trials": 8, "space": ["backbone.lr"]}},
-        **{
-            method: base | {"method": method, "params": small | short.get(method, {})}
-            for method in ("gdem", "random", "herding", "kcenter", "coarsening", "gcond")
-        },
-    }
-    for label, document in studies.items():
-        (folder / f"{label}.yaml").write_text(dump(document))
-        used = command(*STUDY, "run", f"{label}.yaml", cwd=folder, every=2)
-        from_python = seconds(partial(study.run, folder / f"{label}.yaml", results=folder / "api", quiet=True))
-        stages = study.load(label, folder / "results").cells.filter(like="_seconds").mean()
-        row(
-            Path(name).name,
-            label,
-            used.seconds,
-            from_python,
-            ", ".join(f"{n.removesuffix('_seconds')} {v:.1f}" for n, v in stages.items()),
-        )
-    model = "results/supervised/exports/supervised.safetensors"
-    for words in (["plan", "gdem.yaml"], ["report", "search"], ["export", "supervised"], ["predict", model, dataset]):
-        row(Path(name).name, words[0], command(*STUDY, *words, cwd=folder, every=2).seconds)
 
 
 if __name__ == "__main__":

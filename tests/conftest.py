@@ -4,14 +4,15 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-# Before anything imports Ray, MLflow or DGL: loopback only, and no reports home.
+import dglmodels  # noqa: F401 (it prepares `import dgl`)
+
+# Before anything imports Ray or MLflow: loopback only, and no reports home.
 os.environ.update(
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     RAY_USAGE_STATS_ENABLED="0",
     RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
     MLFLOW_DISABLE_TELEMETRY="true",
     HF_HUB_OFFLINE="1",
-    DGLBACKEND="pytorch",
 )
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "STUDY_MIRROR"):
     os.environ.pop(name, None)

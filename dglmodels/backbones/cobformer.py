@@ -23,7 +23,7 @@ class Partition:
     """METIS parts, padded to one size."""
 
     def __init__(self, graph: Graph, parts: int) -> None:
-        from dglmodels.core.dgl_import import dgl
+        import dgl
 
         if parts > graph.nodes:
             raise ValueError(f"{parts} parts are more than the graph's {graph.nodes} nodes")

@@ -50,7 +50,7 @@ class Custom(Backbone):
         return outputs[None]
 
     def _as_dgl(self, graph: Graph | DenseGraph) -> tuple[Any, Tensor]:
-        from dglmodels.core.dgl_import import dgl
+        import dgl
 
         if isinstance(graph, Graph):
             matrix = graph.block.normalized

@@ -24,7 +24,8 @@ SMALLEST_COMPONENT = 11
 def coarsen(problem: Problem, size: int, among: np.ndarray | None = None) -> SmallGraph:
     """Shrink every component of over 10 nodes by one ratio. The result can be larger than `size`.
 
-    A group is labelled if its training members all share a class.
+    A group is labelled if its training members all share a class. Its features are all its members' mean:
+    the coarsening matrix would scale them by the root of its size, unlike those that the model is scored on.
     """
     graph = problem.graph
     nodes = np.arange(graph.nodes) if among is None else among
@@ -34,8 +35,7 @@ def coarsen(problem: Problem, size: int, among: np.ndarray | None = None) -> Sma
     if not parts:
         raise ValueError(f"no connected component has {SMALLEST_COMPONENT} nodes or more")
     shrunk = [_shrink(adjacency[part][:, part], ceil(len(part) * size / len(nodes))) for part in parts]
-    mapping, kept = sp.block_diag(shrunk, format="csr"), nodes[np.concatenate(parts)]
-    groups = (mapping > 0).astype(np.float64)
+    groups, kept = (sp.block_diag(shrunk, format="csr") > 0).astype(np.float64), nodes[np.concatenate(parts)]
 
     train = problem.labels.train
     labelled = np.zeros((graph.nodes, problem.labels.classes))
@@ -47,12 +47,10 @@ def coarsen(problem: Problem, size: int, among: np.ndarray | None = None) -> Sma
     linked = (groups @ graph.adjacency[kept][:, kept] @ groups.T).toarray() > 0
     np.fill_diagonal(linked, False)
     x = problem.x
-    merged = (
-        (mapping @ x.matrix.matrix[kept]).toarray() if isinstance(x, SparseFeatures) else mapping @ x[0, kept].numpy()
-    )
+    sums = (groups @ x.matrix.matrix[kept]).toarray() if isinstance(x, SparseFeatures) else groups @ x[0, kept].numpy()
     return SmallGraph(
         normalize_dense(torch.from_numpy(linked).float()[None])[0],
-        torch.from_numpy(merged).float(),
+        torch.from_numpy(sums / groups.sum(1)[:, None]).float(),
         torch.from_numpy(y),
     )
 

@@ -104,7 +104,7 @@ class Graph:
     @cached_property
     def dgl(self) -> Any:
         """The DGLGraph, on the CPU, with each edge in both directions."""
-        from dglmodels.core.dgl_import import dgl
+        import dgl
 
         target, source = self.adjacency.nonzero()
         return dgl.graph((torch.from_numpy(source).long(), torch.from_numpy(target).long()), num_nodes=self.nodes)
@@ -129,7 +129,7 @@ class Graph:
 
     def sample(self, outputs: np.ndarray, hops: int, fanout: int, seed: int) -> Neighborhood:
         """As `around`, with at most `fanout` neighbours of each node, drawn by DGL."""
-        from dglmodels.core.dgl_import import dgl
+        import dgl
 
         dgl.seed(seed)
         nodes = outputs

@@ -87,7 +87,7 @@ class Sparse:
 
     @cached_property
     def _as_dgl(self) -> Any:
-        from dglmodels.core.dgl_import import dgl
+        import dgl
 
         edges = {("column", "to", "row"): (self.entry_columns, self.entry_rows)}
         return dgl.heterograph(edges, {"column": self.shape[1], "row": self.shape[0]})
@@ -97,7 +97,7 @@ class Sparse:
         if self.device.type not in DGL_DEVICES:
             pairs = by_row.index_select(1, self.entry_rows) * by_column.index_select(1, self.entry_columns)
             return pairs.sum(2, dtype=torch.float32)
-        from dglmodels.core.dgl_import import dgl
+        import dgl
 
         sources, targets = (side.detach().transpose(0, 1).float().contiguous() for side in (by_column, by_row))
         dots: Tensor = dgl.ops.u_dot_v(self._as_dgl, sources, targets)

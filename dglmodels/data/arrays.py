@@ -38,7 +38,7 @@ def read_npz(path: Path) -> GraphData:
 
 
 def read_dgl_file(path: Path) -> GraphData:
-    from dglmodels.core.dgl_import import dgl
+    import dgl
 
     try:
         graphs, _ = dgl.load_graphs(str(path))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -105,27 +105,31 @@ def train_head(
     members: Members, configs: Sequence[HeadConfig], z: Tensor, module: Readout | None, labels: Labels
 ) -> tuple[Readout, list[History]]:
     """Stage 2: a linear classifier on the frozen module's output, or on z itself. Returns both, folded."""
-    last = module.last_layer() if module else None
-    inner, width = last.skip.weight.shape[1:] if last else (z.shape[2], z.shape[2])
-    # Where p is wider than the last layer's input, it is never formed: the head is folded into that layer each step.
-    outer = last if inner < width else None
-    encode = (module.last_inputs if outer else module) if module else None
+    encode, outer = _narrowest_cut(module)
 
     def represent(rows: Tensor) -> Tensor:
-        inputs = z.new_empty((*rows.shape, min(inner, width)), dtype=members.dtype)
-        for part, place in zip(rows.split(8192, 1), inputs.split(8192, 1)):
-            piece = take_rows(z, part)
-            place.copy_((encode(piece) if encode else piece).detach())
-        return inputs
+        return torch.cat([encode(take_rows(z, part)).detach().to(members.dtype) for part in rows.split(8192, 1)], 1)
 
     def classify(inputs: Tensor) -> Tensor:
         return (outer.then(Affine.of(head)) if outer else Affine.of(head))(inputs, members.dtype)
 
     p_train, p_val = represent(labels.train.rows), represent(labels.val.rows)
     on_train, on_val = labels.train.in_order(), labels.val.in_order()
-    head = Linear(members, width, labels.classes)
+    head = Linear(members, module.skip.weight.shape[2] if module else z.shape[2], labels.classes)
     optimizer = Adam(Group(head.parameters(), [c.lr for c in configs], [c.weight_decay for c in configs]))
     phase = Phase(optimizer, lambda: [on_train.loss(classify(p_train))])
     histories = train(members, head, [phase], configs[0].epochs, validate=lambda: on_val.accuracy(classify(p_val)))
     with torch.no_grad():
         return module.then(Affine.of(head)) if module else Readout(Affine.of(head)), histories
+
+
+def _narrowest_cut(module: Readout | None) -> tuple[Callable[[Tensor], Tensor], Readout | None]:
+    """The part of the module that runs once, and the rest, into which the head is folded at each step.
+
+    So p is never formed where it is wider than the last layer's input.
+    """
+    if module is None:
+        return (lambda z: z), None
+    last = module.last_layer()
+    inputs, outputs = last.skip.weight.shape[1:]
+    return (module.last_inputs, last) if inputs < outputs else (module, None)

@@ -29,11 +29,13 @@ class Cluster:
     say: Callable[[str], None]
     borrowed: bool = False
     """Whether the caller started Ray, so that it outlives the run."""
+    gpu_share: float = 1
+    """Of a GPU, for each worker."""
 
     @property
     def request(self) -> dict[str, float]:
         """One worker's. A GPU's worker asks for no core, so that no GPU idles for want of one."""
-        return {"GPU": 1} if self.on_gpu else {"CPU": self.threads}
+        return {"GPU": self.gpu_share} if self.on_gpu else {"CPU": self.threads}
 
     def slots(self) -> int:
         """How many workers to ask for now. Nodes come and go, and an autoscaler grows only on demand."""
@@ -64,7 +66,8 @@ def connect(options: Options, tasks: Collection[PlannedTask], say: Callable[[str
             if options.device == "auto" and torch_is_cpu_only() and allotted_gpus():
                 say("note: this machine has a GPU, but the installed torch is a build without CUDA")
             stack.enter_context(local_ray(capacity.cpus, capacity.gpus))
-            yield Cluster(capacity.gpus > 0, options.threads, capacity.workers, False, say)
+            share = 100 * capacity.gpus // capacity.workers / 100 or 1  # rounded down, or the last would not fit
+            yield Cluster(capacity.gpus > 0, options.threads, capacity.workers, False, say, gpu_share=share)
             return
         if not is_running:
             stack.enter_context(_joined(str(options.cluster)))

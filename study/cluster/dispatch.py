@@ -6,6 +6,7 @@ with nothing to do yet stays alive, where Tune would drop it and pay for a new o
 
 from __future__ import annotations
 
+import math
 import time
 import uuid
 from collections.abc import Callable
@@ -106,7 +107,8 @@ class Dispatcher:
     def _hand_out(self) -> None:
         seconds = _PACK_SECONDS["gpu" if self._cluster.on_gpu else "cpu"] * (self._settings.members or 1)
         while self._idle:
-            parcel = self._scheduler.next_parcel(len(self._idle) + len(self._starting), min(seconds, 45))
+            devices = math.ceil((len(self._idle) + len(self._starting)) * self._cluster.gpu_share)
+            parcel = self._scheduler.next_parcel(devices, min(seconds, 45), one_pack=self._cluster.on_gpu)
             if parcel is None and not self.is_done:
                 return
             trial = self._idle.pop()

@@ -16,6 +16,10 @@ from study.engine.estimate import WORKER_BYTES
 from study.engine.options import Options
 from study.errors import StudyError
 
+_WORKERS_ON_A_LONE_GPU = 4
+_CUDA_WORKER_BYTES = 4 << 30
+_SMALL_TASK_BYTES = 1 << 29
+
 
 @dataclass(frozen=True)
 class Capacity:
@@ -74,8 +78,19 @@ def local_capacity(options: Options, tasks: Collection[PlannedTask]) -> Capacity
     cpus = options.cpus or allotted_cpus()
     if options.threads > cpus:
         raise StudyError(f"--threads {options.threads}: there are only {cpus} CPUs")
-    each = WORKER_BYTES + max((task.cost.memory for task in tasks if task.cost), default=0)
-    return Capacity(cpus, gpus, gpus or max(1, min(cpus // options.threads, int(0.8 * allotted_memory() / each))))
+    if gpus > 1 or (gpus and not all(map(_can_share_a_gpu, tasks))):
+        return Capacity(cpus, gpus, gpus)
+    if gpus:  # while one worker packs up its results, another keeps the GPU busy
+        most, each = min(cpus // (2 * options.threads), _WORKERS_ON_A_LONE_GPU), float(_CUDA_WORKER_BYTES)
+    else:
+        most = cpus // options.threads
+        each = WORKER_BYTES + max((task.cost.memory for task in tasks if task.cost), default=0)
+    return Capacity(cpus, gpus, max(1, min(most, int(0.8 * allotted_memory() / each))))
+
+
+def _can_share_a_gpu(task: PlannedTask) -> bool:
+    """Not where its time is reported, or its memory is large or a user's own business."""
+    return not (task.job.measured or task.job.files or (task.cost and task.cost.memory > _SMALL_TASK_BYTES))
 
 
 def _count(gpus: int) -> str:

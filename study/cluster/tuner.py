@@ -107,8 +107,8 @@ class _NewestFirst(FIFOScheduler):
 
 def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[int], None]) -> None:
     scheduler.estimator.on_gpu, scheduler.working_since = cluster.on_gpu, time.monotonic()
-    if not cluster.on_gpu:  # a worker that asked for no GPU may still see them all
-        settings = replace(settings, device="cpu")
+    # A worker that asked for no GPU may still see them all.
+    settings = replace(settings, gpu_share=cluster.gpu_share) if cluster.on_gpu else replace(settings, device="cpu")
     dispatcher = Dispatcher(scheduler, cluster, settings, tick)
     with (
         tempfile.TemporaryDirectory(prefix="study-tune-") as folder,

@@ -20,6 +20,7 @@ Campaign = Generator[Sequence[Cell], None, None]
 
 ATTEMPTS = 3
 _MOST_TASKS = 512
+_MOST_MEMBERS = 128
 
 
 @dataclass(frozen=True)
@@ -98,19 +99,22 @@ class Scheduler:
         """Of one worker, for the tasks known so far."""
         return sum(seconds * self.estimator.correction(function) for function, seconds in self._nominal.items())
 
-    def next_parcel(self, idle_workers: int, seconds: float) -> Parcel | None:
+    def next_parcel(self, idle_workers: int, seconds: float, one_pack: bool = False) -> Parcel | None:
         """Ready tasks of one stage that take about `seconds`, and leave the other idle workers their share.
 
-        Later stages go first, so that cells finish early; within a stage, long tasks go first.
+        Later stages go first, so that cells finish early; within a stage, long tasks go first. With `one_pack`, all
+        have one shape, and other shapes are left to other workers.
         """
         while queues := [queue for queue in self._ready.values() if queue]:
             queue = max(queues, key=lambda queue: queue[0][-1].depth)
-            limit = min(-(-len(queue) // idle_workers), _MOST_TASKS)
+            limit = min(-(-len(queue) // idle_workers), _MOST_MEMBERS if one_pack else _MOST_TASKS)
             tasks = [heapq.heappop(queue)[-1]]
             planned = self.estimator.seconds(tasks[0])
             while len(tasks) < limit and (planned := planned + self.estimator.seconds(queue[0][-1])) <= seconds:
                 # A task that was lost goes alone: it may be what killed the worker.
                 if tasks[0].key in self._attempts or queue[0][-1].key in self._attempts:
+                    break
+                if one_pack and queue[0][-1].job.shape != tasks[0].job.shape:
                     break
                 tasks.append(heapq.heappop(queue)[-1])
             if parcel := self._load(tasks):

@@ -25,7 +25,8 @@ class Estimate:
         count, mean = len(values), fmean(values)
         if count == 1:
             return Estimate(1, mean, None, None)
-        std = sqrt(sum((value - mean) ** 2 for value in values) / (count - 1))
+        # Equal values can differ from their rounded mean.
+        std = sqrt(sum((value - mean) ** 2 for value in values) / (count - 1)) if min(values) < max(values) else 0.0
         return Estimate(count, mean, std, float(stdtrit(count - 1, 1 - LEVEL / 2)) * std / sqrt(count))
 
 

@@ -111,8 +111,10 @@ class Executor:
         if self._device(jobs[0]).type == "cpu":
             # On a CPU a pack saves little, and a model alone repeats to the last bit.
             return self._settings.members or 1
-        free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        fitting = max(1, int(0.7 * free / max(materials.memory.get(jobs[0].key, 0), 1)))
+        free, total = torch.cuda.mem_get_info()
+        ours = min(free + torch.cuda.memory_reserved(), self._settings.gpu_share * total)
+        room = ours - torch.cuda.memory_allocated()
+        fitting = max(1, int(0.7 * room / max(materials.memory.get(jobs[0].key, 0), 1)))
         return math.ceil(len(jobs) / math.ceil(len(jobs) / min(fitting, self._settings.members or fitting)))
 
     def _isolated(

@@ -55,5 +55,6 @@ class Settings:
     device: str = "auto"
     precision: str = "fast"
     threads: int = 1
+    gpu_share: float = 1
     members: int | None = None
     """The most jobs to train as one model. Default: as many as fit on a GPU, and one on a CPU."""

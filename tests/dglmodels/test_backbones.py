@@ -3,13 +3,13 @@
 from dataclasses import replace
 from math import comb
 
+import dgl
 import numpy as np
 import pytest
 import torch
 
 from dglmodels.backbones.base import BackboneConfig
 from dglmodels.backbones.registry import BACKBONES, build_backbone
-from dglmodels.core.dgl_import import dgl
 from dglmodels.core.features import feature_rows
 from dglmodels.core.graph import DenseGraph, Graph
 from dglmodels.core.members import Members

@@ -36,7 +36,7 @@ def test_coarsening_finds_a_chain_of_cliques():
     y[26] = 0  # the last clique's training nodes disagree
     graph = coarsen(problem(data=build("cliques", edges, x=np.eye(4)[np.arange(32) // 8], y=y, splits=splits)), 4)
     assert graph.y[graph.x.argmax(1).argsort()].tolist() == [0, 1, 2, -1]
-    assert (graph.x > 0).sum() == 4
+    assert torch.equal(graph.x[graph.x.argmax(1).argsort()], torch.eye(4))
 
 
 def test_gconds_class_gradients_equal_autograds():

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 
+import dgl
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,6 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load, save_file
 
-from dglmodels.core.dgl_import import dgl
 from dglmodels.data import demo
 from dglmodels.data.graph import DataError
 from dglmodels.deploy import DeployedModel

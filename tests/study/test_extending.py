@@ -13,7 +13,7 @@ from tests.study.helpers import command, train_here
 GUIDE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
 WEIGHTED = """
 import torch
-from dglmodels.core.dgl_import import dgl
+import dgl
 from sizes import HIDDEN
 
 class Net(torch.nn.Module):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import dgl
 import numpy as np
 import pandas as pd
 import psutil
@@ -14,7 +15,6 @@ import pytest
 import torch
 
 import study
-from dglmodels.core.dgl_import import dgl
 from tests.encoders import WORDS, save_encoder
 from tests.small import DATA
 from tests.study.helpers import command, mlflow_runs, toy, train_here, wait_for, write_study

@@ -9,7 +9,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from dglmodels.core.dgl_import import dgl
+import dgl
+
 from dglmodels.data.arrays import from_dgl
 from dglmodels.data.graph import GraphData
 

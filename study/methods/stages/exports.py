@@ -54,7 +54,7 @@ def graph_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
             format=FORMAT,
         )
         return suffix, content.getvalue()
-    from dglmodels.core.dgl_import import dgl
+    import dgl
 
     weighted = dgl.graph((source, target), num_nodes=len(y))
     weighted.ndata.update(feat=x, label=y)

@@ -1,8 +1,8 @@
+import dgl
 import numpy as np
 import pytest
 import torch
 
-from dglmodels.core.dgl_import import dgl
 from dglmodels.data import arrays
 from dglmodels.data.graph import DataError
 from dglmodels.data.loading import load
