@@ -45,6 +45,7 @@ def fit(model: Classifier, problem: Problem, training: View | None = None, selec
     """Train on the problem's training nodes, or on `training`, and `select` the epoch on validation nodes."""
     backbone, config = model.backbone, model.backbone.configs[0]
     whole = [] if config.batch_size else [training or problem.training(backbone.hops)]
+    whole = whole if backbone.drops_inputs else list(map(backbone.precomputed, whole))
 
     def losses() -> Iterator[Tensor]:
         for view in whole or _sampled_batches(model, problem):
@@ -53,7 +54,7 @@ def fit(model: Classifier, problem: Problem, training: View | None = None, selec
     phase = Phase(Adam(*model.groups()), losses, replayable=bool(whole) and isinstance(config.model, str))
     if not select:
         return train(model.members, model, [phase], config.epochs)
-    view = problem.validation(backbone.hops)
+    view = backbone.precomputed(problem.validation(backbone.hops))
     return train(model.members, model, [phase], config.epochs, lambda: view.targets.accuracy(model(view.graph, view.x)))
 
 

@@ -15,6 +15,7 @@ from dglmodels.core.graph import Graph
 from dglmodels.core.labels import Targets
 from dglmodels.core.layers import Dropout
 from dglmodels.core.members import Members
+from dglmodels.core.problem import View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,9 @@ class Backbone(nn.Module):
 
     hops: int | None = None
     """How far an output looks; None for the whole graph."""
+    linear_hops = 0
+    """How many of them commute with the first linear map, and so can be applied to the features instead."""
+    drops_inputs = True
 
     def __init__(self, members: Members, configs: Sequence[BackboneConfig], inputs: int, outputs: int) -> None:
         super().__init__()
@@ -67,6 +71,10 @@ class Backbone(nn.Module):
         if not hasattr(graph, "blocks"):
             graph = Graph.from_dgl(graph, self.members.device)
         return self.encode(graph, x[None] if isinstance(x, Tensor) and x.ndim == 2 else x)
+
+    def precomputed(self, view: View) -> View:
+        """A view that gives the same outputs sooner, as long as there is no dropout."""
+        return view if self.hops is None else view.precomputed(self.hops, self.linear_hops, self.members.dtype)
 
     def supervise(
         self, graph: Any, x: Features, targets: Targets, classify: Callable[[Tensor], Tensor]
@@ -95,7 +103,7 @@ class Layered(Backbone):
     def encode(self, graph: Any, x: Features) -> Tensor:
         h: Any = x
         for depth, (layer, block) in enumerate(zip(self.layers, graph.blocks(len(self.layers)))):
-            h = layer(block, self.drop(h.relu() if depth else h))
+            h = layer(block, self.drop(h.relu_() if depth else h))
         outputs: Tensor = h
         return outputs
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pymetis
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,16 +24,11 @@ class Partition:
     """METIS parts, padded to one size."""
 
     def __init__(self, graph: Graph, parts: int) -> None:
-        import dgl
-
         if parts > graph.nodes:
             raise ValueError(f"{parts} parts are more than the graph's {graph.nodes} nodes")
-        # The public wrapper prints timings, and first copies the graph to make it symmetric, which this one is.
-        metis = dgl.partition._CAPI_DGLMetisPartition_Hetero
-        assigned = np.zeros(graph.nodes)
-        if parts > 1:
-            no_weights = dgl.backend.to_dgl_nd(torch.zeros(0, dtype=torch.long))
-            assigned = metis(graph.dgl._graph, parts, no_weights, "k-way", True).asnumpy()
+        # DGL's METIS cannot be seeded, so its parts change from run to run.
+        edges = pymetis.CSRAdjacency(graph.adjacency.indptr, graph.adjacency.indices)
+        assigned = pymetis.part_graph(parts, edges, options=pymetis.Options(seed=0)).vertex_part
         _, part, sizes = np.unique(assigned, return_inverse=True, return_counts=True)
         filled = np.arange(sizes.max()) < sizes[:, None]
         nodes = np.zeros(filled.shape, dtype=np.int64)

@@ -9,7 +9,7 @@ from dglmodels.backbones.base import BackboneConfig, Layered
 from dglmodels.core.dense import matmul
 from dglmodels.core.features import Features
 from dglmodels.core.graph import Block
-from dglmodels.core.layers import Linear
+from dglmodels.core.layers import Linear, plus_bias
 from dglmodels.core.members import Members
 
 
@@ -30,7 +30,7 @@ class GatConv(nn.Module):
         scores = as_source.index_select(1, edges.entry_columns) + as_target.index_select(1, edges.entry_rows)
         mixed = edges.times(values, edges.softmax(F.leaky_relu(scores, 0.2)))
         joined: Tensor = mixed.unflatten(0, (-1, self.heads)).transpose(1, 2).flatten(2)
-        return joined + self.bias.to(mixed.dtype)
+        return plus_bias(joined, self.bias)
 
 
 class GAT(Layered):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from dglmodels.backbones.base import BackboneConfig, Layered
 from dglmodels.core.features import Features
 from dglmodels.core.graph import Block
-from dglmodels.core.layers import Linear
+from dglmodels.core.layers import Linear, plus_bias
 from dglmodels.core.members import Members
 
 
@@ -22,7 +22,7 @@ class GinConv(nn.Module):
 
     def forward(self, block: Block, h: Features) -> Tensor:
         summed = block.with_loops.times(self.first(h))
-        outputs: Tensor = self.second((summed + self.bias.to(summed.dtype)).relu())
+        outputs: Tensor = self.second(plus_bias(summed, self.bias).relu_())
         return outputs
 
 

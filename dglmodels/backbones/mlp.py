@@ -20,5 +20,5 @@ class MLP(Backbone):
     def encode(self, graph: Any, x: Features) -> Tensor:
         h: Tensor = self.layers[0](self.drop(x))
         for depth in range(1, len(self.layers)):
-            h = self.layers[depth](self.drop(h.relu()))
+            h = self.layers[depth](self.drop(h.relu_()))
         return h

@@ -27,8 +27,10 @@ def pagerank_weights(order: int) -> Tensor:
 class SGC(Backbone):
     """S^k X W + b (Wu et al., 2019)"""
 
+    drops_inputs = False
+
     def build(self, config: BackboneConfig, inputs: int, outputs: int) -> None:
-        self.hops = config.order
+        self.hops = self.linear_hops = config.order
         self.linear = Linear(self.members, inputs, outputs, bias=False, xavier=True)
         self.bias = self.members.constant((1, outputs), 0)
 

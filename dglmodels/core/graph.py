@@ -85,6 +85,19 @@ class Neighborhood:
         return self.layers
 
 
+@dataclass(frozen=True)
+class Presmoothed:
+    """A structure whose first hops have been applied to the features already."""
+
+    rest: Sequence[Hop]
+
+    def blocks(self, hops: int) -> Sequence[Hop]:
+        return [*[self] * (hops - len(self.rest)), *self.rest]
+
+    def smooth(self, h: Tensor) -> Tensor:
+        return h
+
+
 class Graph:
     """An undirected graph without self-loops or repeated edges."""
 

@@ -21,7 +21,12 @@ def affine(x: Features, weight: Tensor, bias: Tensor | None, dtype: torch.dtype)
     if isinstance(x, Tensor):
         return matmul(x.to(dtype), weight, bias)
     product = x.matrix.times(weight, x.values)
-    return product if bias is None else product + bias
+    return product if bias is None else plus_bias(product, bias)
+
+
+def plus_bias(h: Tensor, bias: Tensor) -> Tensor:
+    """In place where no gradient is needed, so `h` must be a fresh result."""
+    return h + bias.to(h.dtype) if torch.is_grad_enabled() else h.add_(bias.to(h.dtype))
 
 
 class Linear(nn.Module):

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 
 import torch
 
-from dglmodels.core.features import Features, feature_rows
-from dglmodels.core.graph import Graph, Structure
+from dglmodels.core.features import Features, SparseFeatures, feature_rows
+from dglmodels.core.graph import Block, Graph, Presmoothed, Structure
 from dglmodels.core.labels import Labels, Targets
+
+# How many dense multiply-adds take as long as one sparse one.
+_SPARSE_COST = {"cpu": 4, "cuda": 200}
+_MOST_DENSE_VALUES = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,24 @@ class View:
     graph: Structure
     x: Features
     targets: Targets
+
+    def precomputed(self, hops: int, first: int, dtype: torch.dtype) -> View:
+        """For inputs that no dropout touches: the `first` hops are applied once, and dense features are cast once."""
+        blocks, x = self.graph.blocks(hops), self.x
+        if isinstance(x, SparseFeatures):
+            steps = [block.normalized.matrix for block in blocks[:first] if isinstance(block, Block)]
+            matrix, device = x.matrix.matrix, x.matrix.device
+            values = [matrix, *steps][-1].shape[0] * matrix.shape[1]
+            entries = sum(each.nnz for each in [matrix, *steps])
+            if values > min(_SPARSE_COST.get(device.type, 1) * entries, _MOST_DENSE_VALUES):
+                return self
+            for step in steps:
+                matrix = step @ matrix
+            x = torch.from_numpy(matrix.toarray())[None].to(device)
+        else:
+            for block in blocks[:first]:
+                x = block.smooth(x)
+        return View(Presmoothed(blocks[first:]) if first else self.graph, x.to(dtype), self.targets)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def train_jointly(
     size = min(config.align.batch_size or targets.count, targets.count)
     sample = members.permutations(targets.count, "batches")[:, :size].clone() if size < targets.count else None
     whole = targets.rows() if sample is None else None
-    validation = problem.validation(backbone.hops)
+    validation = backbone.precomputed(problem.validation(backbone.hops))
 
     def readout() -> Readout:
         if source == "z":

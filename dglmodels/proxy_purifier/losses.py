@@ -48,7 +48,7 @@ class _ErrorAndMoments(torch.autograd.Function):
         centred -= mean[:, None]
         ctx.save_for_backward(residual, centred)
         ctx.dtype = p.dtype
-        return residual.square().sum(1).sum(1) / rows, mean, centred.square().sum(1) / rows
+        return torch.linalg.vector_norm(residual, dim=2).square().mean(1), mean, centred.square().sum(1) / rows
 
     @staticmethod
     def backward(ctx: Any, by_error: Tensor, by_mean: Tensor, by_variance: Tensor) -> tuple[Tensor, None]:

@@ -20,6 +20,8 @@ QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
 }
 _PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+# Huge pages spare most of the page faults of a large graph's tensors.
+_HUGE_PAGES = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")}
 
 
 @contextmanager
@@ -53,7 +55,7 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
     # Ray's sockets lie in its folder, and a socket's path may have about 100 bytes.
     folder = tempfile.mkdtemp(prefix="ray-", dir=None if len(tempfile.gettempdir().encode()) < 20 else "/tmp")
     try:
-        with environment(QUIET | _PRIVATE), _without_outside_contact():
+        with environment(QUIET | _PRIVATE | _HUGE_PAGES), _without_outside_contact():
             import ray
 
             try:
