@@ -98,7 +98,7 @@ def make_plan(study: Study, options: Options) -> Plan:
         stages=stages,
         workers=capacity.workers,
         on_gpu=estimator.on_gpu,
-        seconds=START_UP_SECONDS + max(work / capacity.workers, chain) if work else 0.0,
+        seconds=START_UP_SECONDS + max(work / (capacity.gpus or capacity.workers), chain) if work else 0.0,
         worker_bytes=WORKER_BYTES + max((task.cost.memory for task in tasks.values() if task.cost), default=0),
         defaults=_defaults(blueprint),
         notes=notes,

@@ -9,10 +9,12 @@ import pytest
 import torch
 
 from dglmodels.backbones.base import BackboneConfig
+from dglmodels.backbones.cobformer import Partition
 from dglmodels.backbones.registry import BACKBONES, build_backbone
 from dglmodels.core.features import feature_rows
 from dglmodels.core.graph import DenseGraph, Graph
 from dglmodels.core.members import Members
+from dglmodels.data.demo import generate
 from dglmodels.data.graph import build
 from dglmodels.predictor import Predictor
 from dglmodels.supervised import Classifier, fit
@@ -161,6 +163,15 @@ class TestContract:
             field = small.graph.around(nodes, net.hops)
             close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
 
+    @pytest.mark.parametrize(("sparse", "sparse_cost"), [(False, 0), (True, 0), (True, 1000)])
+    def test_a_precomputed_view_gives_the_same_outputs(self, model, sparse, sparse_cost, monkeypatch):
+        monkeypatch.setattr("dglmodels.core.problem._SPARSE_COST", {"cpu": sparse_cost})
+        net = backbone(model)
+        view = problem(sparse=sparse).validation(net.hops)
+        faster = net.precomputed(view)
+        assert (faster is view) == (net.hops is None or (sparse and not sparse_cost))
+        close(net(faster.graph, faster.x), net(view.graph, view.x))
+
     @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
     def test_it_learns_and_its_stored_weights_score_the_same(self, model, dtype):
         small, settings = problem(split="random"), [config(model, epochs=60, dropout=0.1, lr=0.02)]
@@ -191,3 +202,10 @@ def test_sampling_every_neighbour_is_exact_and_sampling_few_learns(model):
     first, second = (fit(Classifier(Members([0]), settings, 40, 3), small)[0] for _ in range(2))
     assert first == second
     assert first.curves["loss"][1][-1] < 0.9 * first.curves["loss"][1][0]
+
+
+def test_cobformers_parts_are_the_same_every_time(capfd):
+    graph = Graph(generate(3000, 6000).edges, 3000)
+    first, *others = (Partition(graph, 112).part for _ in range(6))
+    assert len(first.unique()) > 100 and all(torch.equal(first, other) for other in others)
+    assert capfd.readouterr() == ("", "")

@@ -125,3 +125,22 @@ def test_a_slurm_job_keeps_to_its_share(monkeypatch):
     assert (resources.allotted_cpus(), resources.allotted_memory(), resources.allotted_gpus()) == (1, 2 << 30, 0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
     assert resources.allotted_gpus() == 2
+
+
+@pytest.mark.parametrize(
+    ("gpus", "cpus", "params", "workers"),
+    [
+        ("0", 16, {}, 4),
+        ("0", 6, {}, 3),
+        ("0", 1, {}, 1),
+        ("0,1", 16, {}, 2),
+        ("0", 16, {"analysis.cost": True}, 1),
+        ("0", 16, {"backbone.width": 8192}, 1),
+    ],
+)
+def test_only_small_untimed_tasks_share_a_lone_gpu(monkeypatch, tmp_path, gpus, cpus, params, workers):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
+    monkeypatch.setattr(resources, "torch_is_cpu_only", lambda: False)
+    monkeypatch.setattr(resources, "allotted_memory", lambda: 64 << 30)
+    plan = study.plan({"method": "supervised", "dataset": "demo", "params": params}, results=tmp_path, cpus=cpus)
+    assert (plan.on_gpu, plan.workers) == (True, workers)

@@ -141,8 +141,8 @@ class Forgetful(Store):
         return b""
 
 
-@given(st.randoms(use_true_random=False), st.integers(1, 5), st.sampled_from([0, 0.5, 60]))
-def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(tmp_path_factory, rng, workers, seconds):
+@given(st.randoms(use_true_random=False), st.integers(1, 5), st.sampled_from([0, 0.5, 60]), st.booleans())
+def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(tmp_path_factory, rng, workers, seconds, one_pack):
     grid = {"align.kl_weight": [0.1, 1], "purifier.depth": [1, 2]}
     cells = Blueprint(
         load_study({"method": "proxy_purifier", "dataset": "demo", "seeds": 3, "grid": grid}), "fast"
@@ -151,7 +151,8 @@ def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(tmp_path_fa
     scheduler.start([(each for each in [cells])])
     out, done, tries = [], set(), []
     while scheduler.unsettled:
-        while len(out) < workers and (parcel := scheduler.next_parcel(workers - len(out), seconds)):
+        while len(out) < workers and (parcel := scheduler.next_parcel(workers - len(out), seconds, one_pack)):
+            assert not one_pack or len({job.shape for job in parcel.jobs}) == 1
             assert len({job.function for job in parcel.jobs}) == 1 and set(parcel.inputs) <= done
             assert not {job.key for job in parcel.jobs} & (done | {job.key for other in out for job in other.jobs})
             tries += [job.key for job in parcel.jobs]
