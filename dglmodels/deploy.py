@@ -51,7 +51,7 @@ class DeployedModel:
                 about = json.loads((file.metadata() or {})["model"])
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except (OSError, SafetensorError, KeyError, ValueError) as error:
-            raise DataError(f"{path}: not a model that `study export` wrote ({error})") from error
+            raise DataError(f"{path}: not a .safetensors model from `study export` ({error})") from error
         if about["format"] > FORMAT:
             raise DataError(f"{path} has format version {about['format']}; this release reads up to {FORMAT}. Upgrade.")
         config, recipe = BackboneConfig(**about["backbone"]), FeatureRecipe(**about["features"])
@@ -61,5 +61,8 @@ class DeployedModel:
         """Class probabilities [N, C] of every node. `module` is the class of a custom backbone."""
         config = replace(self.config, model=module) if module else self.config
         x = as_features(self.recipe.apply(data), torch.device("cpu"))
-        model = Predictor.from_weights(Members([0]), [config], x.shape[2], len(self.class_names), [self.weights])
+        try:
+            model = Predictor.from_weights(Members([0]), [config], x.shape[2], len(self.class_names), [self.weights])
+        except RuntimeError as error:
+            raise DataError(f"the stored weights do not fit this backbone: {error}") from error
         return model(Graph(data.edges, data.nodes), x)[0].softmax(1).numpy()

@@ -13,7 +13,7 @@ from study.cli.main import app
 from study.data.inventory import catalog_rows
 from study.interface.common import COMMON_PARAMS
 from study.registry import BUILT_IN, find_method
-from study.spec.document import shipped_studies
+from study.spec.files import shipped_studies
 from study.spec.reference import PARAM_HEADER, param_rows
 from study.spec.schema import Report, Search, Tables
 from study.spec.study import load_study

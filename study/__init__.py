@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from study.api import load, plan, run
     from study.cluster.embedded import local_ray
-    from study.engine.inline import trainable
+    from study.engine.trainable import trainable
     from study.errors import RunError, StudyError
     from study.interface.method import Cost, Default, Method, Stage
     from study.interface.output import Curve, Output
@@ -38,7 +38,7 @@ __all__ = [
 _HOMES = {
     "api": ("load", "plan", "run"),
     "cluster.embedded": ("local_ray",),
-    "engine.inline": ("trainable",),
+    "engine.trainable": ("trainable",),
     "errors": ("RunError", "StudyError"),
     "interface.method": ("Cost", "Default", "Method", "Stage"),
     "interface.output": ("Curve", "Output"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from study.engine.options import Options
+from study.errors import StudyError
 from study.spec.study import Study, load_study
 from study.spec.yaml_file import inline
 
@@ -70,6 +71,9 @@ def _prepare(
     results: str | Path,
     options: Mapping[str, Any],
 ) -> tuple[Study, Options]:
+    for name, given in (("set", overrides), ("only", only)):
+        if not isinstance(given, Mapping | None):
+            raise StudyError(f'{name}={given!r}: must be a mapping, such as {{"align.lr": 0.01}}')
     study = load_study(_with_saved_graphs(source), list(_with_saved_graphs(overrides or {}).items()))
     return study, Options(results=Path(results).expanduser().absolute(), only=list((only or {}).items()), **options)
 
@@ -80,7 +84,7 @@ def _with_saved_graphs(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_with_saved_graphs(item) for item in value]
     if hasattr(value, "ndata"):
-        from study.data.dataset import save_dgl_graph
+        from study.data.saved_graphs import save_dgl_graph
 
         return save_dgl_graph(value)
     return value

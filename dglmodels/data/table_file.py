@@ -19,9 +19,6 @@ import pyarrow.csv
 from dglmodels.data.graph import DataError
 
 HEADER_WITHIN = 30
-_NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
-_GROUPED = r"^[+-]?[1-9]\d{0,2}(%s\d{3})+([.,]\d*)?$"
-_AMBIGUOUS = 'is ambiguous: its mark may part decimals or thousands. Set `decimal: ","` or `decimal: "."`'
 
 
 def plain(name: str) -> str:
@@ -49,68 +46,6 @@ class Table:
         if pa.types.is_floating(column.type):  # in Parquet, NaN is how NumPy leaves a value out
             column = pc.if_else(pc.is_nan(column), None, column)
         return pc.utf8_trim_whitespace(pc.cast(column, pa.large_string())).fill_null("")
-
-    def is_numeric(self, name: str) -> bool:
-        """Whether most values are numbers. A column with a stray word is then an error, not silently left out."""
-        kind = self.columns[name].type
-        if not self._is_text(name):
-            tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
-            return any(test(kind) for test in tests)
-        values = self._spelled_as_numbers(name)
-        numeric = pc.match_substring_regex(values, r"^[+(−$€£-]*\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?\s?[%)€]?$")
-        return bool(2 * pc.sum(numeric).as_py() > pc.sum(pc.not_equal(values, "")).as_py())
-
-    def numbers(self, name: str, decimal: str | None) -> np.ndarray:
-        column = self.columns[name]
-        if self._is_text(name):
-            column = self._parse(name, decimal)
-        try:
-            with np.errstate(over="ignore"):
-                values: np.ndarray = pc.cast(column, pa.float64(), safe=False).to_numpy().astype(np.float32)
-        except pa.ArrowNotImplementedError as error:
-            raise DataError(
-                f"{self.path}: the feature `{self.names[name]}` holds {column.type}, not numbers"
-            ) from error
-        if not np.isfinite(values).all():
-            row = int(np.isfinite(values).argmin())
-            shown = column[row].as_py()
-            raise DataError(
-                f"{self.at(row)}: the feature `{self.names[name]}` is {'empty' if shown is None else shown}. "
-                "Give it a finite number, or list the columns to use under `features`"
-            )
-        return values
-
-    def _is_text(self, name: str) -> bool:
-        return self.columns[name].type in (pa.string(), pa.large_string())
-
-    def _spelled_as_numbers(self, name: str) -> Any:
-        values = pc.replace_substring(self.strings(name), "−", "-")
-        return pc.replace_substring_regex(pc.replace_substring_regex(values, "(?i)^true$", "1"), "(?i)^false$", "0")
-
-    def _parse(self, name: str, decimal: str | None) -> Any:
-        values = self._spelled_as_numbers(name)
-        marked = {mark: pc.match_substring(values, mark) for mark in ".,"}
-        grouped = {mark: pc.match_substring_regex(values, _GROUPED % re.escape(mark)) for mark in ".,"}
-        if decimal:
-            thousands = "." if decimal == "," else ","
-            stray = pc.and_not(marked[thousands], grouped[thousands])
-            self._refuse(name, stray, f"has a `{thousands}` that marks neither decimals nor thousands")
-            values = pc.replace_substring(values, thousands, "")
-        elif pc.any(marked[","]).as_py() and pc.any(marked["."]).as_py():
-            self._refuse(name, marked[","], _AMBIGUOUS)
-        else:
-            # The mark that the separator makes unlikely, where every use of it could also mark thousands.
-            odd = "." if self.separator == ";" else ","
-            if not pc.any(pc.and_not(marked[odd], grouped[odd])).as_py():
-                self._refuse(name, marked[odd], _AMBIGUOUS)
-        self._refuse(name, pc.invert(pc.match_substring_regex(values, _NUMBER)), "is not a plain number")
-        return pc.replace_substring(values, ",", ".")
-
-    def _refuse(self, name: str, wrong: Any, why: str) -> None:
-        row = pc.index(wrong, True).as_py()
-        if row >= 0:
-            value = self.columns[name][row].as_py() or ""
-            raise DataError(f"{self.at(row)}: {value!r} in the feature column `{self.names[name]}` {why}")
 
 
 def read_table(path: Path, required: Sequence[str], as_text: Collection[str], decimal: str | None = None) -> Table:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from dglmodels.data.graph import ROLES, DataError, GraphData, build, check_trainable
 from dglmodels.data.table_file import Table, plain, read_table
+from dglmodels.data.table_numbers import is_numeric, numbers
 
 _SPLIT_WORDS = {
     "train": ("train", "training"),
@@ -48,19 +49,25 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
             raise DataError(f"{nodes_file}: there is no column `{name}` among {', '.join(nodes.names.values())}")
     if not len(nodes.rows):
         raise DataError(f"{nodes_file}: there are no rows under the header")
-    if plain(label) in map(plain, columns.features or ()):
-        raise DataError(f"{nodes_file}: the label column `{label}` cannot also be a feature")
+    for role, names in (("a feature", columns.features or ()), ("text", text)):
+        if plain(label) in map(plain, names):
+            raise DataError(f"{nodes_file}: the label column `{label}` cannot also be {role}")
 
     ids = _ids(nodes, columns.id)
     ends = [columns.source, columns.target]
     edges = _edges(read_table(edges_file, ends, ends), columns, ids, nodes_file)
     unreserved = [name for name in nodes.columns if name not in (*map(plain, reserved), "label", "split")]
     features = (
-        sorted(filter(nodes.is_numeric, unreserved), key=_naturally)
+        sorted((name for name in unreserved if is_numeric(nodes, name)), key=_naturally)
         if columns.features is None
         else [*map(plain, columns.features)]
     )
     parts = [nodes.strings(name) for name in text if plain(name) in nodes.columns]
+    if training and not features and not parts:
+        raise DataError(
+            f"{nodes_file}: the nodes have neither numeric features nor text. "
+            f"Name the text's column under `text`; there are {', '.join(nodes.names.values())}"
+        )
     y, class_names = _labels(nodes, label) if training else (np.full(len(ids), -1), [])
 
     def place(node: int) -> str:
@@ -69,14 +76,14 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
     data = build(
         nodes_file,
         edges,
-        x=np.stack([nodes.numbers(name, columns.decimal) for name in features], 1) if features else None,
+        x=np.stack([numbers(nodes, name, columns.decimal) for name in features], 1) if features else None,
         y=y,
         class_names=class_names,
         splits=_splits(nodes, split) if training and plain(split) in nodes.columns else None,
         texts=_joined(parts) if parts else None,
         ids=ids,
         feature_names=tuple(nodes.names[name] for name in features),
-        notes=_notes(nodes, features, unreserved, class_names),
+        notes=_notes(nodes, features, unreserved, class_names, bool(parts)),
         place=place,
     )
     if training and columns.features is None and data.x is not None:
@@ -91,7 +98,8 @@ def read_tables(nodes_file: Path, edges_file: Path, columns: Columns, training: 
 
 def _refuse_copies_of_the_label(path: Path, x: np.ndarray, y: np.ndarray, names: Sequence[str]) -> None:
     """A class number beside the class name would pass for a feature, and give every test label away."""
-    rows = np.flatnonzero(y >= 0)[:20_000]
+    rows = np.flatnonzero(y >= 0)
+    rows = rows[:: 1 + len(rows) // 20_000]  # from all over the file, which may be sorted by class
     classes, first, numbered = np.unique(y[rows], return_index=True, return_inverse=True)
     if len(rows) >= 10 * len(classes) and len(classes) > 1:
         for column in np.flatnonzero((x[rows] == x[rows[first]][numbered]).all(0)).tolist():
@@ -125,9 +133,10 @@ def _edges(edges: Table, columns: Columns, ids: Any, nodes_file: Path) -> np.nda
     if ends.size and ends.min() < 0:
         row = int((ends < 0).any(0).argmax())
         name = names[int(ends[0, row] >= 0)]
-        raise DataError(
-            f"{edges.at(row)}: the {name} {edges.strings(name)[row].as_py()!r} is no id in {nodes_file.name}"
-        )
+        written = edges.strings(name)[row].as_py()
+        whole = written.removesuffix(".0")
+        hint = f", though {whole!r} is. Ids are text, so write them alike" if pc.index(ids, whole).as_py() >= 0 else ""
+        raise DataError(f"{edges.at(row)}: the {name} {written!r} is no id in {nodes_file.name}{hint}")
     return ends
 
 
@@ -135,6 +144,11 @@ def _labels(nodes: Table, name: str) -> tuple[np.ndarray, list[str]]:
     # A data frame with missing labels writes class 3 as 3.0.
     values = pc.replace_substring_regex(nodes.strings(name), r"^(\d+)[.,]0+$", r"\1")
     names = sorted(filter(None, pc.unique(values).to_pylist()), key=lambda label: (_naturally(label), label))
+    if {"-1", "0", "1", "2"} <= set(names) and "-2" not in names:
+        raise DataError(
+            f"{nodes.at(pc.index(values, '-1').as_py())}: the label -1 may be a class, or mean no label. "
+            "Leave such fields empty, or give the class another name"
+        )
     return pc.index_in(values, pa.array(names, values.type)).fill_null(-1).to_numpy(), names
 
 
@@ -153,14 +167,20 @@ def _joined(parts: Sequence[Any]) -> list[str]:
     return [" ".join(" ".join(pieces).split()) for pieces in zip(*(part.to_pylist() for part in parts))]
 
 
-def _notes(nodes: Table, features: Sequence[str], unreserved: Sequence[str], classes: Sequence[str]) -> list[str]:
+def _notes(
+    nodes: Table, features: Sequence[str], unreserved: Sequence[str], classes: Sequence[str], has_text: bool
+) -> list[str]:
     def listed(names: Sequence[str]) -> str:
         more = f" and {len(names) - 12} more" if len(names) > 12 else ""
         return ", ".join(nodes.names[name] for name in names[:12]) + more
 
     notes = [f"features are the columns {listed(features)}" if features else "features are TF-IDF of the text"]
+    if features and has_text:
+        notes[0] += ", not the text. `features: []` under `dataset` takes its TF-IDF instead"
     if unused := [name for name in unreserved if name not in features]:
         notes.append(f"unused columns: {listed(unused)}")
+    if "-1" in classes:
+        notes.append("-1 is a class; only an empty field means no label")
     spellings: dict[str, str] = {}
     for name in classes:
         if (other := spellings.setdefault(name.casefold(), name)) != name:

@@ -26,8 +26,8 @@ class JointConfig:
     backbone: BackboneConfig
     module: ModuleConfig
     align: AlignConfig
-    weight: float = 10.0
-    classifier_input: str = "z"
+    weight: float
+    classifier_input: str
     """`z`, `p`, or `both`."""
 
 

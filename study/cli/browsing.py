@@ -50,7 +50,7 @@ def list_studies(
 ) -> None:
     """List the studies in the results folder."""
     if shipped:
-        from study.spec.document import SHIPPED, shipped_studies
+        from study.spec.files import SHIPPED, shipped_studies
         from study.spec.yaml_file import Problems, parse
 
         files = {
@@ -83,6 +83,7 @@ def status(name: Name, results: ResultsFolder = RESULTS) -> None:
     from study.report.findings import failures
     from study.report.results import Results
     from study.report.wording import counted
+    from study.store.study_folder import StudyFolder
 
     found = Results.load(absolute(results), name)
     counts = ", ".join(f"{found.count(state):,} {state}" for state in ("ok", "failed", "pruned", "pending"))
@@ -90,7 +91,8 @@ def status(name: Name, results: ResultsFolder = RESULTS) -> None:
     for error, _, cells in failures(found)[:20]:
         print(f"{counted(len(cells), 'cell')} failed in {error}\n    first: {cells[0]}")
     if _state(found) not in ("running", "finished", "failed"):
-        print(f"To resume: {found.manifest.command}")
+        state = StudyFolder(found.store.results, found.manifest.name).state()
+        print(f"To resume: {state.get('command', found.manifest.command)}")
 
 
 def _state(results: Results) -> str:
@@ -104,8 +106,10 @@ def _state(results: Results) -> str:
         return "stopped: its driver died"
     if state == "interrupted":
         return "interrupted"
-    if results.count("pending") or results.manifest.is_slice:
+    if results.count("pending"):
         return "incomplete"
+    if results.manifest.is_slice:
+        return "incomplete: other slices have not run"
     return "failed" if results.count("failed") else "finished"
 
 

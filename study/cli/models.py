@@ -38,13 +38,18 @@ def predict(
         list[str] | None, Option("--column", metavar="KEY=NAME", help="A column's name, as under `dataset`")
     ] = None,
     backbone: Annotated[Path | None, Option(metavar="FILE", help="The file of your own backbone's class")] = None,
+    edited: Annotated[
+        bool, Option("--edited-backbone", help="Accept that file although it has changed since training")
+    ] = False,
     results: ResultsFolder = RESULTS,
 ) -> None:
     """Label every node of a graph. Writes CSV, by default to standard output."""
     from study.store.files import write_atomically
     from study.worker.predict import predictions_csv
 
-    text = predictions_csv(model, graph, dict(assignments(columns, "--column")), backbone and absolute(backbone))
+    text = predictions_csv(
+        model, graph, dict(assignments(columns, "--column")), backbone and absolute(backbone), edited
+    )
     if output:
         write_atomically(absolute(output), text)
     else:

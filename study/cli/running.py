@@ -65,7 +65,7 @@ def run(
 
     blueprint = Blueprint(study, options.precision, options.only)
     if debug:
-        from study.engine.inline import debug_first_cell
+        from study.engine.debug import debug_first_cell
 
         print_table(
             ["Metric", "Value"], [[name, f"{v:.4g}"] for name, v in debug_first_cell(blueprint, options).items()]
@@ -104,18 +104,19 @@ def plan(
     study = load_study(file, assignments(overrides, "--set"))
     from study.engine.plan import make_plan
     from study.engine.progress import duration
+    from study.report.wording import counted
 
     only_these = assignments(only, "--only")
     options = Options(
         results=absolute(results), only=only_these, device=device, precision=precision, cpus=cpus, gpus=gpus
     )
     found = make_plan(study, options)
-    most = "at most " * bool(study.search)
-    sizes = f"{most}{found.configurations:,} configurations, {most}{found.cells:,} cells"
+    most = "at most " if study.search else ""
+    sizes = f"{most}{counted(found.configurations, 'configuration')}, {most}{counted(found.cells, 'cell')}"
     print(f"{found.name}: {sizes}, {found.stored:,} stored\n")
     stages = [[name, f"{s.tasks:,}", f"{s.missing:,}", duration(s.seconds)] for name, s in found.stages.items()]
     print_table(["Stage", "Distinct tasks", "To run", "Worker time"], stages, [False, True, True, True])
-    workers = f"{found.workers} {'GPU' if found.on_gpu else 'CPU'} worker{'s' * (found.workers > 1)}"
+    workers = counted(found.workers, "GPU worker" if found.on_gpu else "CPU worker")
     print(f"\nExpect about {duration(found.seconds)} on {workers}, with {found.worker_bytes / 2**30:.1f} GB for each.")
     for source, names in found.defaults.items():
         print(f"default ({source}): {', '.join(names)}")

@@ -127,7 +127,7 @@ class Blueprint:
         for slot in self.slots:
             group = seen.setdefault((slot.labels["dataset"], slot.configuration.method.name), {})
             for name, default in slot.configuration.defaults.items():
-                if name not in self.study.varied and not default.source.startswith("follows"):
+                if name not in self.study.varied and not default.derived:
                     group.setdefault(name, set()).add(inline(default.value))
         shifting = {name: None for group in seen.values() for name, values in group.items() if len(values) > 1}
         note = f"these defaults change along with the axes, unless you fix them in `params`: {', '.join(shifting)}"

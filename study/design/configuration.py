@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import UserDict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -29,9 +30,30 @@ class Configuration:
     stages: tuple[Stage, ...]
     problems: tuple[str, ...]
     """Why it cannot run."""
+    _all_values: Mapping[str, Any]
 
     def value(self, name: str) -> Any:
         return {"method": self.method.name, "dataset": self.dataset.label}.get(name, self.params.get(name))
+
+    def switches(self, name: str) -> dict[str, Any]:
+        """The settings that keep a parameter from acting."""
+        if (param := self.method.param(name)) is None:
+            return {}
+        readers = self.method.method.readers.get(param.name, ())
+        conditions = [param.when] if {*readers} & {*self.stages} else [stage.when for stage in readers]
+        values = _Watched(self._all_values)
+        for condition in filter(None, conditions):
+            condition(values)
+        return values.read
+
+
+class _Watched(UserDict[str, Any]):
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        super().__init__(values)
+        self.read: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        return self.read.setdefault(name, self.data[name])
 
 
 class Resolver:
@@ -89,4 +111,5 @@ class Resolver:
             {name: default for name, default in defaults.items() if name in params},
             stages,
             tuple(problems),
+            values,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -100,7 +100,7 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
             slot.swept += [name for name in swept if name not in slot.swept]
             slot.places += 1
 
-    refusals, notes = ([], []) if "dataset" in wanted else _unused(study, acting, not_overridden)
+    refusals, notes = ([], []) if "dataset" in wanted else _unused(study, slots.values(), acting, not_overridden)
     if problems or refusals:
         raise StudyError(*problems, *refusals)
     kept = [slot for slot in slots.values() if _in_slice(slot, wanted)]
@@ -109,7 +109,9 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
     return Design(kept, notes, number + 1)
 
 
-def _unused(study: Study, acting: set[str], not_overridden: set[str]) -> tuple[list[str], list[str]]:
+def _unused(
+    study: Study, slots: Collection[Slot], acting: set[str], not_overridden: set[str]
+) -> tuple[list[str], list[str]]:
     """No value is ignored in silence. Returns the refusals and the notes."""
     refusals, notes = [], []
     for name in dict.fromkeys([*study.base, *study.varied]):
@@ -118,8 +120,12 @@ def _unused(study: Study, acting: set[str], not_overridden: set[str]) -> tuple[l
         if name not in acting and name in study.inherited and name not in study.varied:
             notes.append(f"{name}, from the extended file, cannot act here")
         elif name not in acting:
-            rule = "cannot act in any configuration of this study. Remove it, or change what switches it off"
-            refusals.append(f"{study.source}: {name} {rule}")
+            switches = next(filter(None, (slot.configuration.switches(name) for slot in slots)), {})
+            cause = ", ".join(f"{key}={inline(value)}" for key, value in switches.items())
+            refusals.append(
+                f"{study.source}: {name} cannot act in any configuration of this study. "
+                f"Remove it, or change {cause or 'what switches it off'}"
+            )
         elif name not in not_overridden and name in study.grid_columns:
             refusals.append(f"{study.source}: the axis {name} is never used, because the variants set it")
         elif name not in not_overridden and name in study.base:

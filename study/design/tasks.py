@@ -78,6 +78,8 @@ class TaskMaker:
         key = digest(shared, keyed, own_seed, data.split_seed, {name: task.key for name, task in inputs.items()})
         if key not in self._tasks:
             self.sources[f"the data {dataset.label}"] = digest(dataset.digests)
+            if encoder := everything.get("text.encoder"):
+                self.sources[f"the embedding of {dataset.label} by {encoder}"] = dataset.text_key(encoder)
             alone = stage.varies is None or classes or measured or (stage.alone and stage.alone(everything))
             alone = alone or any(task.job.files for task in inputs.values()) or data.edges_depend_on_seed
             fixed = {name: value for name, value in keyed.items() if name not in (stage.varies or ())}

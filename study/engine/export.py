@@ -12,11 +12,15 @@ from study.design.tasks import TaskMaker
 from study.errors import StudyError, did_you_mean
 from study.interface.method import Stage
 from study.interface.output import ExportRequest
+from study.interface.params import is_code
 from study.report.results import Results, Row
 from study.spec.study import load_study
 from study.spec.yaml_file import inline
 from study.store.files import write_atomically
 from study.worker.job import Settings
+
+_READ_AGAIN = ("id", "text", "source", "target", "decimal")
+"""The keys of `dataset` that also hold for the tables to predict on."""
 
 
 def export(
@@ -50,7 +54,9 @@ def export(
     task = Executor(Settings(precision="float32"), dataset.arrays).pack([job], Materials(inputs)).tasks[0]
     settings = {"study": manifest.name, "method": entry.method, "dataset": dataset.label, "seed": seed, **entry.params}
     if isinstance(entry.dataset, dict):
-        settings["columns"] = {k: v for k, v in entry.dataset.items() if k in ("id", "text", "source", "target")}
+        settings["columns"] = {key: value for key, value in entry.dataset.items() if key in _READ_AGAIN}
+    for value in filter(is_code, entry.params.values()):
+        settings["backbone_code"] = manifest.sources.get(f"the code of {value.rpartition(':')[0]}")
     try:
         suffix, content = function_of(job)(
             task, ExportRequest(path, list(dataset.info.class_sizes), dataset.recipe, settings)
@@ -71,7 +77,7 @@ def _choose(results: Results, only: Sequence[tuple[str, Any]]) -> Row:
             )
         rows = [row for row in rows if inline(row.entry.labels[name]) == inline(value)]
     if not rows:
-        raise StudyError(f"{results.manifest.name} has no finished configuration" + " that matches" * bool(only))
+        raise StudyError(f"{results.manifest.name} has no finished configuration{' that matches' if only else ''}")
     datasets = list(dict.fromkeys(row.entry.labels["dataset"] for row in rows))
     if len(datasets) > 1:
         raise StudyError(f"choose a data set with --only dataset=NAME: {', '.join(datasets)}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,7 +89,7 @@ def make_plan(study: Study, options: Options) -> Plan:
     notes = [
         *blueprint.notes,
         *(f"{name} has changed since the last run" for name in changed),
-        *_caveats(cells, options),
+        *dict.fromkeys(_caveats(cells, options)),
     ]
     return Plan(
         name=study.name,
@@ -128,20 +129,19 @@ def _defaults(blueprint: Blueprint) -> dict[str, list[str]]:
     found: dict[str, dict[str, None]] = {}
     for slot in blueprint.slots:
         for name, default in slot.configuration.defaults.items():
-            shown = name if default.source.startswith("follows") else f"{name}={inline(default.value)}"
+            shown = name if default.derived else f"{name}={inline(default.value)}"
             found.setdefault(default.source, {})[shown] = None
     return {source: list(names) for source, names in found.items()}
 
 
-def _caveats(cells: list[Cell], options: Options) -> list[str]:
-    notes: dict[str, None] = {}
+def _caveats(cells: list[Cell], options: Options) -> Iterator[str]:
     for task in (task for cell in cells for task in cell.tasks):
+        where = "" if task.job.gpu else ", on the CPU: the installed DGL has no CUDA"
         for value in filter(is_code, task.job.params.values()):
-            notes[
-                f"{value} trains in packs of one" + ", on the CPU: the installed DGL has no CUDA" * (not task.job.gpu)
-            ] = None
+            yield f"{value} trains in packs of one{where}"
         if task.cost is None or task.job.files:
-            notes[f"the cost of the stage {task.job.stage} is a guess until some of it has run"] = None
+            yield f"the cost of the stage {task.job.stage} is a guess until some of it has run"
         if not all(map(task.dataset.is_embedded, task.job.data.arrays.values())):
-            notes[f"the text of {task.dataset.label} must first be embedded, once; that is not in the time"] = None
-    return [*notes, *["the time is for this machine, not for the cluster"] * bool(options.cluster)]
+            yield f"the text of {task.dataset.label} must first be embedded, once; that is not in the time"
+    if options.cluster:
+        yield "the time is for this machine, not for the cluster"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import socket
 import time
 from collections.abc import Sequence
@@ -14,12 +15,13 @@ from study.engine.estimate import Estimator
 from study.engine.options import Options
 from study.engine.progress import Progress
 from study.engine.provenance import write_run_file
-from study.engine.scheduler import Campaign, Scheduler
+from study.engine.scheduler import Campaign, Scheduler, at_once
 from study.engine.signals import interruptible
 from study.errors import RunError
 from study.report.publish import publish
 from study.report.results import Results
 from study.spec.study import Study
+from study.spec.yaml_file import inline
 from study.store.manifest import Manifest
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
@@ -52,7 +54,7 @@ class Run:
                 return self._conclude(tracker)
             except KeyboardInterrupt:
                 self._save()
-                self._folder.set_state(state="interrupted")
+                self._folder.set_state(state="interrupted", command=self._resume_command)
                 raise
             except OSError as error:
                 raise RunError(f"{error}. What had finished is stored; the same command goes on from there") from error
@@ -60,19 +62,25 @@ class Run:
                 tracker.stop()
                 self._progress.close()
 
+    @property
+    def _resume_command(self) -> str:
+        """The manifest's command is the whole study's; this one keeps to the slice."""
+        only = [word for key, value in self._options.only for word in ("--only", f"{key}={inline(value)}")]
+        return shlex.join([*self._command, *only])
+
     def _campaigns(self, stack: ExitStack) -> list[Campaign]:
         blueprint = self._blueprint
         if not self._study.search:
-            return [(cells for cells in [blueprint.enter_design()])]
+            return [at_once(blueprint.enter_design())]
         from study.search.campaign import SearchCampaign
-        from study.search.journal import Journal, journal_path
+        from study.search.journal import open_journal
         from study.search.sampling import quiet_optuna
 
         def changed() -> None:
             self._unsaved = True
 
         stack.enter_context(quiet_optuna())
-        journal = Journal(journal_path(self._options.results, self._study.name))
+        journal = open_journal(self._options.results, self._study.name)
         return [SearchCampaign(blueprint, slot, self._scheduler, journal, changed).run() for slot in blueprint.slots]
 
     def _train(self, tracker: Tracker) -> None:
@@ -85,7 +93,9 @@ class Run:
 
             self._hardware = cluster.describe()
             self._save()
-            self._folder.set_state(state="running", pid=os.getpid(), host=socket.gethostname())
+            self._folder.set_state(
+                state="running", pid=os.getpid(), host=socket.gethostname(), command=self._resume_command
+            )
             tracker.follow(self._folder)
             run_packs(scheduler, cluster, self._options.worker_settings, self._tick)
 
@@ -128,4 +138,4 @@ def command_line(study: Study, overrides: Sequence[str], options: Options) -> li
             "--results",
             os.path.relpath(options.results) if options.results.is_relative_to(Path.cwd()) else str(options.results),
         ]
-    return words + ["--precision", options.precision] * (options.precision != "fast")
+    return words if options.precision == "fast" else [*words, "--precision", options.precision]

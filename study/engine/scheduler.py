@@ -23,6 +23,10 @@ _MOST_TASKS = 512
 _MOST_MEMBERS = 128
 
 
+def at_once(cells: Sequence[Cell]) -> Campaign:
+    yield cells
+
+
 @dataclass(frozen=True)
 class Parcel:
     """A pack on its way to a worker, with the bytes of its inputs."""
@@ -65,7 +69,7 @@ class Scheduler:
         self.store, self.estimator = store, estimator
         self.tally = Tally()
         self.faults: dict[str, str] = {}
-        """Passing failures by key. They are not stored, so the next run tries again."""
+        """Transient failures by key. They are not stored, so the next run tries again."""
         self.on_failure: Callable[[Record], None] = lambda record: None
         self.unsettled: dict[str, PlannedTask] = {}
         self.working_since = 0.0
@@ -91,7 +95,7 @@ class Scheduler:
         return None if any(record.error for record in records) else cell_metrics(records)
 
     def may_recover(self, cell: Cell) -> bool:
-        """Whether it met a passing fault for the first time. A cell that does not fit in memory never will."""
+        """Whether it met a transient fault for the first time. A cell that does not fit in memory never will."""
         new = [self.faults[t.key] for t in cell.tasks if t.key in self.faults and t.key not in self._earlier_faults]
         return any(not fault.startswith(OUT_OF_MEMORY) for fault in new)
 
@@ -127,7 +131,7 @@ class Scheduler:
             return
         if not record.error:
             self.estimator.learn(self.unsettled[record.key], record.seconds)
-        if result.passing:
+        if result.transient:
             self.faults[record.key] = str(record.error)
         else:
             self.store.put(result)
@@ -145,7 +149,7 @@ class Scheduler:
                     self._enqueue(task)
                 else:
                     error = f"its worker was lost {ATTEMPTS} times: {cause}"
-                    self.finish(Result(Record(key=task.key, stage=task.job.stage, error=error), None, passing=True))
+                    self.finish(Result(Record(key=task.key, stage=task.job.stage, error=error), None, transient=True))
 
     def _advance(self, campaign: Campaign) -> None:
         cells = next(campaign, None)

@@ -33,7 +33,9 @@ class DataInfo:
 class Default:
     value: Any
     source: str
-    """Where it comes from. One that is merely computed from other values starts with "follows"."""
+    """Where it comes from."""
+    derived: bool = False
+    """Whether it is merely computed from other values."""
 
 
 @dataclass(frozen=True, kw_only=True)

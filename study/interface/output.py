@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,4 +39,5 @@ class ExportRequest:
 
 
 def uses_test_labels(name: str) -> bool:
-    return "test" in name.replace("/", "_").replace(".", "_").lower().split("_")
+    """Words end at any sign or digit, and at a change of case: `test-auc` and `testAUC` count, `latest` does not."""
+    return "test" in map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))

@@ -34,13 +34,24 @@ def backbone_params(section: str, models: Sequence[str], defaults: Mapping[str, 
     def layered(config: Config) -> bool:
         return not own(config) and config[f"{section}.model"] != "sgc"
 
+    def has_hidden_layer(config: Config) -> bool:
+        return layered(config) and config[f"{section}.layers"] > 1
+
     # An evaluator has no classifier after it, so only its own layers use the width and dropout.
-    whole = None if "gat" in models else layered
+    is_evaluator = models == EVALUATORS
     learns_filter = among("bernnet", "gprgnn")
     s = section
     params = [
         Param(f"{s}.model", str, "gcn", "The architecture", choices=models, code=True),
-        Param(f"{s}.width", int, 256, "Hidden width", at_least=1, search=[64, 128, 256, 512], when=whole),
+        Param(
+            f"{s}.width",
+            int,
+            256,
+            "Hidden width",
+            at_least=1,
+            search=[64, 128, 256, 512],
+            when=has_hidden_layer if is_evaluator else None,
+        ),
         Param(f"{s}.layers", int, 2, "Layers", at_least=1, search=Range(1, 4), when=layered),
         Param(
             f"{s}.order",
@@ -52,7 +63,7 @@ def backbone_params(section: str, models: Sequence[str], defaults: Mapping[str, 
             search=Range(2, 10),
             when=among(*_ORDERS),
         ),
-        dropout(f"{s}.dropout", defaults["dropout"], when=whole),
+        dropout(f"{s}.dropout", defaults["dropout"], when=layered if is_evaluator else None),
         rate(f"{s}.lr", defaults["lr"]),
         decay(f"{s}.weight_decay", defaults["weight_decay"]),
         rate(f"{s}.filter_lr", 1e-2, "Learning rate of the filter's coefficients", when=learns_filter),
@@ -60,7 +71,7 @@ def backbone_params(section: str, models: Sequence[str], defaults: Mapping[str, 
         epochs(f"{s}.epochs", defaults["epochs"]),
         Param(f"{s}.args.*", object, None, "Keyword arguments of your own module", when=own),
     ]
-    if "gat" not in models:
+    if is_evaluator:
         return params
     cobformer, sampled = among("cobformer"), among(*_SAMPLED)
     return [
@@ -103,7 +114,9 @@ def backbone_params(section: str, models: Sequence[str], defaults: Mapping[str, 
 def model_defaults(section: str, given: Config) -> dict[str, Default]:
     model = given.get(f"{section}.model", "gcn")
     found = {f"{section}.{name}": Default(v, f"the {model} paper") for name, v in _OWN_SETTINGS.get(model, {}).items()}
-    return found | ({f"{section}.order": Default(_ORDERS[model], "follows the model")} if model in _ORDERS else {})
+    if model in _ORDERS:
+        found[f"{section}.order"] = Default(_ORDERS[model], "follows the model", derived=True)
+    return found
 
 
 def backbone_problems(config: Config, info: DataInfo) -> Iterator[str]:

@@ -23,16 +23,18 @@ def _embed_cost(config: Config, info: DataInfo) -> Cost:
     return pass_cost("gcn", {"gcn.model": "gcn"}, info, len(info.class_sizes), None).repeated(600)
 
 
-def _coreset(about: str, function: str, embedded: bool) -> Method:
-    embed = Stage("embed", f"{_STAGES}:embed", varies=[], cost=_embed_cost)
+_EMBED = Stage("embed", f"{_STAGES}:embed", varies=[], cost=_embed_cost)
+
+
+def _coreset(about: str, function: str, *before: Stage) -> Method:
     select = Stage(
         "distill",
         f"{_STAGES}:{function}",
         reads=["distill.nodes"],
-        inputs=["embed"] * embedded,
+        inputs=[stage.name for stage in before],
         cost=lambda config, info: Cost(calls=1000),
     )
-    return condensing_method(about, [*[embed] * embedded, select], problems=_coreset_problems)
+    return condensing_method(about, [*before, select], problems=_coreset_problems)
 
 
 def _gcond_cost(config: Config, info: DataInfo) -> Cost:
@@ -46,9 +48,9 @@ def _gcond_cost(config: Config, info: DataInfo) -> Cost:
     return step.repeated(config["gcond.epochs"] * config["gcond.outer_steps"])
 
 
-RANDOM = _coreset("Training nodes picked at random", "pick_at_random", embedded=False)
-HERDING = _coreset("Training nodes whose mean embedding follows their class's", "pick_by_herding", embedded=True)
-KCENTER = _coreset("Training nodes that cover their class's embeddings", "pick_centers", embedded=True)
+RANDOM = _coreset("Training nodes picked at random", "pick_at_random")
+HERDING = _coreset("Training nodes whose mean embedding follows their class's", "pick_by_herding", _EMBED)
+KCENTER = _coreset("Training nodes that cover their class's embeddings", "pick_centers", _EMBED)
 WHOLE = condensing_method("The real graph under the same evaluator", [])
 
 COARSENING = condensing_method(

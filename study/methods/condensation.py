@@ -16,6 +16,7 @@ from study.methods.costs import optimizer_cost, pass_cost, training_nodes
 
 LARGEST = 10_000
 """A condensed graph's adjacency is dense."""
+_FALLBACK = "planetoid/citeseer", "60"
 
 SIZE_PARAMS = [
     Param(
@@ -51,10 +52,11 @@ def _published() -> list[dict[str, str]]:
 
 def published_defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     """GDEM's settings for this data set at the nearest published size, and otherwise Citeseer's at 60 nodes."""
-    rows = [row for row in _published() if row["dataset"] == info.name] or _published()[1:2]
+    rows = [row for row in _published() if row["dataset"] == info.name]
+    rows = rows or [row for row in _published() if (row["dataset"], row["distill.nodes"]) == _FALLBACK]
     usual = int(rows[len(rows) // 2]["distill.nodes"])
     if "distill.ratio" in given:
-        size = Default(round(given["distill.ratio"] * info.nodes), "follows distill.ratio")
+        size = Default(round(given["distill.ratio"] * info.nodes), "follows distill.ratio", derived=True)
     else:
         size = Default(max(usual, len(info.class_sizes)), "the usual size")
     nodes = max(given.get("distill.nodes", size.value), 1)

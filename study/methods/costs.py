@@ -11,11 +11,10 @@ def training_nodes(config: Config, info: DataInfo) -> tuple[float, float]:
     """Roughly how many nodes train, and how many validate."""
     if config["data.split"] == "given" and info.split_sizes:
         return info.split_sizes[0], info.split_sizes[1]
-    return (
-        (20 * len(info.class_sizes), 500)
-        if config["data.split"] == "per_class"
-        else (0.6 * info.nodes, 0.2 * info.nodes)
-    )
+    if config["data.split"] == "per_class":
+        return 20 * len(info.class_sizes), 500
+    labelled = sum(info.class_sizes.values())
+    return 0.6 * labelled, 0.2 * labelled
 
 
 def pass_cost(section: str, config: Config, info: DataInfo, outputs: int, targets: float | None) -> Cost:
@@ -27,7 +26,7 @@ def pass_cost(section: str, config: Config, info: DataInfo, outputs: int, target
     )
     hops = config.get(f"{section}.order", layers * (model != "mlp"))
     degree = 1 + 2 * info.edges / info.nodes
-    is_global = targets is None or is_code(model) or model in GLOBAL_MODELS
+    is_global = is_code(model) or model in GLOBAL_MODELS
     nodes = info.nodes if is_global or targets is None else min(info.nodes, targets * degree**hops)
     first = outputs if model == "sgc" or layers == 1 else width
     copies = {"sage": 2, "gin": 2, "gat": 2, "chebnet": hops, "difformer": 4, "cobformer": 8}.get(model, 1)

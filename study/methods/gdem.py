@@ -73,7 +73,7 @@ def _defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     found = published_defaults(given, info)
     nodes = given.get("distill.nodes", found["distill.nodes"].value)
     count = _from_share(given.get("distill.eigenvector_share", 1), nodes)
-    return found | {"distill.eigenvectors": Default(count, "follows distill.nodes")}
+    return found | {"distill.eigenvectors": Default(count, "follows distill.nodes", derived=True)}
 
 
 def _problems(config: Config, info: DataInfo) -> Iterator[str]:

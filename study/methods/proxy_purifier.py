@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from study.interface.method import DATA_PARTS, Cost, DataInfo, Default, Method, Stage
+from study.interface.method import DATA_PARTS, DataInfo, Default, Method, Stage
 from study.interface.params import Config, Param, Range
 from study.methods.analyses import ANALYSIS_PARAMS, analysis_stages
 from study.methods.backbone_params import backbone_problems, model_defaults
-from study.methods.costs import backbone_cost, optimizer_cost, training_nodes
 from study.methods.knobs import decay, dropout, epochs, rate
+from study.methods.proxy_purifier_costs import align_cost, head_cost, joint_cost
 from study.methods.supervised import BACKBONE, BACKBONE_PARAMS
 
 _STAGES = "study.methods.stages.proxy_purifier"
@@ -144,44 +144,6 @@ def _problems(config: Config, info: DataInfo) -> Iterator[str]:
         yield "proxy.depth = 0 leaves nothing to train jointly; align.weight = 0 is joint mode without text"
 
 
-def _module_step(config: Config, info: DataInfo, rows: float) -> Cost:
-    z, text, depth = config["backbone.width"], info.text_width or 384, config["purifier.depth"]
-    hidden, stem = config.get("purifier.width", 0), config.get("proxy.width", 0)
-    weights = z * stem + stem * stem * (config["proxy.depth"] - 2) + (z + stem) * (text + hidden)
-    weights += hidden * (hidden * (depth - 2) + text)
-    return optimizer_cost(weights + text * hidden) + Cost(
-        flops=5.5 * rows * weights + 6 * z * text * hidden,
-        exact_flops=(config.get("align.regularizer") == "mmd") * 12 * min(rows, 1024) ** 2 * text,
-        values=rows * (8 * text + 5 * hidden * (depth - 1) + 3 * stem * (config["proxy.depth"] - 1)),
-        calls=110,
-        memory=rows * (22 * text + 8 * hidden * depth + 6 * stem * config["proxy.depth"]) + 8 * info.nodes * z,
-    )
-
-
-def _aligned_rows(config: Config, info: DataInfo) -> tuple[float, float]:
-    nodes = info.nodes if config["align.nodes"] == "all" else training_nodes(config, info)[0]
-    return nodes, min(config["align.batch_size"] or nodes, nodes)
-
-
-def _align_cost(config: Config, info: DataInfo) -> Cost:
-    nodes, rows = _aligned_rows(config, info)
-    closed_form = config["proxy.depth"] == 1 and config["purifier.depth"] <= 1 and rows == nodes
-    step = _module_step(config, info, 2 * config["backbone.width"] if closed_form else rows)
-    return step.repeated(config["align.epochs"] * -(-nodes // rows))
-
-
-def _joint_cost(config: Config, info: DataInfo) -> Cost:
-    step = _module_step(config, info, _aligned_rows(config, info)[1])
-    return backbone_cost(config, info, whole_graph=True) + step.repeated(config["backbone.epochs"])
-
-
-def _head_cost(config: Config, info: DataInfo) -> Cost:
-    values = sum(training_nodes(config, info)) * (info.text_width or 384)
-    return Cost(values=values, calls=45, memory=4 * values + 8 * info.nodes * config["backbone.width"]).repeated(
-        config["head.epochs"]
-    )
-
-
 _MODULE = ["proxy", "purifier", "align"]
 _PACKED = ["purifier.dropout", "align.kl_weight", "align.lr", "align.weight_decay", "align.weight"]
 _MODEL = ["backbone", "head", "joint"]
@@ -200,7 +162,7 @@ METHOD = Method(
             inputs=["backbone"],
             varies=_REBUILT + _PACKED,
             when=_aligns,
-            cost=_align_cost,
+            cost=align_cost,
         ),
         Stage(
             "head",
@@ -209,7 +171,7 @@ METHOD = Method(
             inputs=["backbone", "align"],
             varies=[*_REBUILT, "head.lr", "head.weight_decay"],
             when=_frozen,
-            cost=_head_cost,
+            cost=head_cost,
         ),
         Stage(
             "joint",
@@ -218,7 +180,7 @@ METHOD = Method(
             data=DATA_PARTS,
             varies=_REBUILT + _PACKED,
             when=_joint,
-            cost=_joint_cost,
+            cost=joint_cost,
         ),
         Stage(
             "diagnostics",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from study.interface.params import Range
 from study.report.results import Results, Row
+from study.spec.schema import signs
 
 _FEWEST_FOR_IMPORTANCE = 8
 
@@ -34,11 +35,13 @@ def pareto_front(results: Results) -> set[str]:
     search = results.manifest.search
     if not search or len(search.objectives) < 2:
         return set()
-    signs = [1 if direction == "maximize" else -1 for direction in search.objectives.values()]
+    factors = signs(search.objectives)
     front: set[str] = set()
     for trials in trials_by_search(results).values():
         points = {
-            r.entry.id: [s * v for s, v in zip(signs, found)] for r in trials if (found := objective_values(results, r))
+            r.entry.id: [s * v for s, v in zip(factors, found)]
+            for r in trials
+            if (found := objective_values(results, r))
         }
         front.update(
             name

@@ -10,6 +10,7 @@ from typing import Any
 from study.report import wording
 from study.report.results import Results, Row
 from study.report.search import objective_values, pareto_front, trials_by_search
+from study.spec.schema import signs
 from study.spec.yaml_file import inline
 
 BOLD_NOTE = " Bold: the best on validation nodes."
@@ -75,16 +76,9 @@ def _results(results: Results) -> Table:
         line = [*(_shown(row.entry.labels[name]) for name in columns), *[row.entry.role] * bool(manifest.search)]
         line += [_value(results, row, metric) for metric in metrics]
         if comparison := results.comparisons.get(row.entry.id):
-            p_value = (
-                "–"
-                if comparison.p_holm is None
-                else "< 0.001"
-                if comparison.p_holm < 1e-3
-                else f"{comparison.p_holm:.3f}"
-            )
             line += [
                 wording.with_spread(results.score_metric, comparison.difference, signed=True),
-                p_value,
+                wording.p_value(comparison.p_holm),
                 comparison.verdict,
             ]
         elif results.comparisons:
@@ -161,7 +155,7 @@ def _shaped(results: Results, metric: str) -> Table:
 def _trials(results: Results) -> Table:
     assert results.manifest.search
     objectives, front = results.manifest.search.objectives, pareto_front(results)
-    sign = -1 if next(iter(objectives.values())) == "maximize" else 1
+    sign = -signs(objectives)[0]
     columns = [name for name in results.shown_columns if name not in objectives]
     body = []
     for trials in trials_by_search(results).values():

@@ -38,5 +38,11 @@ def with_spread(metric: str, estimate: Estimate, spread: str = "interval", signe
     return number(metric, estimate.mean, signed) + ("" if width is None else f" ± {number(metric, width)}")
 
 
+def p_value(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return "< 0.001" if value < 1e-3 else f"{value:.3f}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -9,6 +9,8 @@ from itertools import islice
 from statistics import fmean, median
 from typing import Any
 
+import optuna
+from optuna.storages import JournalStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from study.design.blueprint import Blueprint
@@ -19,8 +21,8 @@ from study.digest import digest
 from study.engine.scheduler import Campaign, Scheduler
 from study.errors import RunError, did_you_mean
 from study.interface.params import Range
-from study.search.journal import Journal
 from study.search.sampling import Space, propose
+from study.spec.schema import signs
 from study.spec.yaml_file import inline
 
 
@@ -39,13 +41,18 @@ class _Trial:
 
 class SearchCampaign:
     def __init__(
-        self, blueprint: Blueprint, slot: Slot, scheduler: Scheduler, journal: Journal, on_round: Callable[[], None]
+        self,
+        blueprint: Blueprint,
+        slot: Slot,
+        scheduler: Scheduler,
+        journal: JournalStorage,
+        on_round: Callable[[], None],
     ) -> None:
         study = blueprint.study
         assert study.search
         self._blueprint, self._slot, self._scheduler, self._on_round = blueprint, slot, scheduler, on_round
         self._search, self._seeds, self._objectives = study.search, study.seeds, blueprint.objectives
-        self._sign = 1 if next(iter(self._objectives.values())) == "maximize" else -1
+        self._signs = signs(self._objectives)
         method = slot.configuration.method
         dimensions = {name: given for name, given in space_of(study, slot.variant).items() if method.param(name)}
 
@@ -57,7 +64,12 @@ class SearchCampaign:
         self._space = Space(dimensions, is_whole)
         self._trials: list[_Trial] = []
         self._seen: set[str] = set()
-        self._stored = journal.study(self._name(repr(dimensions)), list(self._objectives.values()))
+        self._stored = optuna.create_study(
+            storage=journal,
+            study_name=self._name(repr(dimensions)),
+            directions=["maximize" if sign > 0 else "minimize" for sign in self._signs],
+            load_if_exists=True,
+        )
 
     def run(self) -> Campaign:
         search, stored = self._search, self._stored
@@ -108,7 +120,7 @@ class SearchCampaign:
             yield self._enter(trials, self._seeds[:after])
             for trial in trials:
                 scores = self._scores(trial)
-                trial.early = self._sign * scores[0] if scores else None
+                trial.early = self._signs[0] * scores[0] if scores else None
                 # Only trials up to this one count, so raising `trials` changes no earlier decision.
                 earlier = [other.early for other in self._trials[: trial.number + 1] if other.early is not None]
                 trial.pruned = trial.early is not None and len(earlier) >= 4 and trial.early < median(earlier)
@@ -138,13 +150,12 @@ class SearchCampaign:
         return [fmean(row[name] for row in rows) for name in self._objectives]
 
     def _confirm(self) -> Generator[Sequence[Cell], None, None]:
-        signs = [1 if direction == "maximize" else -1 for direction in self._objectives.values()]
         complete = [trial for trial in self._trials if trial.scores and not trial.pruned]
         if not complete:
             if not self._trials:
                 raise RunError("no configuration in the search space is possible")
             return
-        winner = max(complete, key=lambda trial: [sign * score for sign, score in zip(signs, trial.scores or ())])
+        winner = max(complete, key=lambda trial: [sign * score for sign, score in zip(self._signs, trial.scores or ())])
         slot, blueprint, first = self._slot, self._blueprint, max(self._seeds) + 1
         seeds = range(first, first + self._search.fresh_seeds(len(self._seeds)))
         reference = f"{slot.number}/base" if slot.reference is None else f"{slot.reference}/winner"

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import optuna
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
@@ -25,18 +22,9 @@ def journal_path(results: Path, name: str) -> Path:
     return results / "store" / "optuna" / f"{name}.log"
 
 
-class Journal:
-    def __init__(self, path: Path | None) -> None:
-        """Without a path, nothing is kept."""
-        self._storage = _open(path) if path else None
+def open_journal(results: Path, name: str) -> JournalStorage:
+    path = journal_path(results, name)
 
-    def study(self, name: str, directions: Sequence[Any]) -> optuna.Study:
-        return optuna.create_study(
-            storage=self._storage, study_name=name, directions=list(directions), load_if_exists=True
-        )
-
-
-def _open(path: Path) -> JournalStorage:
     def storage() -> JournalStorage:
         return JournalStorage(JournalFileBackend(str(path), _AlreadyLocked(str(path))))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 import optuna
@@ -77,7 +78,7 @@ def propose(
     A point that `is_new` refuses costs no trial. It is marked failed in a scratch study, where samplers ignore it.
     """
     seed = (search.seed * 100_003 + len(history)) % 2**32
-    scratch = optuna.create_study(directions=list(directions), sampler=_sampler(search, seed))
+    scratch = optuna.create_study(directions=list(directions), sampler=_sampler(search, seed, len(history)))
     scratch.add_trials(history)
     fallback = optuna.create_study(sampler=samplers.RandomSampler(seed))
     while True:
@@ -95,11 +96,22 @@ def propose(
         yield scratch.get_trials(deepcopy=False)[trial.number]
 
 
-def _sampler(search: Search, seed: int) -> samplers.BaseSampler:
+class _ContinuedQMC(samplers.QMCSampler):
+    """Optuna keeps its place in the sequence in the study, and each round has a new one."""
+
+    def __init__(self, seed: int, first: int) -> None:
+        super().__init__(seed=seed, scramble=True, warn_independent_sampling=False)
+        self._places = count(first)
+
+    def _find_sample_id(self, *args: Any, **kwargs: Any) -> int:
+        return next(self._places)
+
+
+def _sampler(search: Search, seed: int, finished: int) -> samplers.BaseSampler:
     builders: dict[str, Callable[[], samplers.BaseSampler]] = {
         "tpe": lambda: samplers.TPESampler(seed=seed, n_startup_trials=min(10, max(search.batch, 4))),
         "random": lambda: samplers.RandomSampler(seed),
-        "qmc": lambda: samplers.QMCSampler(seed=seed, scramble=True, warn_independent_sampling=False),
+        "qmc": lambda: _ContinuedQMC(search.seed, finished),
         "cmaes": lambda: samplers.CmaEsSampler(
             seed=seed, popsize=max(search.batch, 4), warn_independent_sampling=False
         ),

@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 
 from study.spec import yaml_file
-from study.spec.document import rebase
+from study.spec.files import rebase
 from study.store.files import write_atomically
 from study.store.manifest import Manifest
 
-_HEADER = "# The winner of the search"
+_INDEX = ".winners"
+"""Lists the files that were written here, since a user's own copies may lie beside them."""
 
 
 def write_winners(manifest: Manifest, folder: Path) -> None:
@@ -32,9 +33,15 @@ def write_winners(manifest: Manifest, folder: Path) -> None:
             "params": {name: value for name, value in entry.params.items() if name in given and value is not None},
         }
         text = yaml_file.dump(rebase(document, Path(manifest.folder), folder))
-        files[stem] = f"{_HEADER} (trial {entry.trial}), with the fresh seeds that confirmed it.\n{text}"
+        files[stem] = (
+            f"# The winner of the search (trial {entry.trial}), with the fresh seeds that confirmed it.\n{text}"
+        )
+    index = folder / _INDEX
+    stale = set(index.read_text(encoding="utf-8", errors="replace").split()) - files.keys() if index.exists() else ()
     for path in folder.glob("best*.yaml"):
-        if path.stem not in files and path.read_bytes().startswith(_HEADER.encode()):
+        if path.stem in stale:
             path.unlink()
+    if files or stale:
+        write_atomically(index, "\n".join(files))
     for stem, text in files.items():
         write_atomically(folder / f"{stem}.yaml", text)

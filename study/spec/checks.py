@@ -70,7 +70,8 @@ class Checker:
         found = [param for method in self.methods.values() if (param := method.param(name))]
         if not found and self.methods and self._all_found:
             known = {key: None for method in self.methods.values() for key in method.params}
-            hint = did_you_mean(name, known) or f" `study params {next(iter(self.methods))}` lists them."
+            hint = did_you_mean(name, known) or did_you_mean(name, StudyFile.model_fields)
+            hint = hint or f" `study params {next(iter(self.methods))}` lists them."
             self._problems.add(f"{path}.{name}", f"is no parameter of {' or '.join(self.methods)}.{hint}", value)
         return found
 

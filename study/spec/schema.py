@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -74,6 +75,11 @@ class Search(Section):
     def most_cells(self, seeds: int) -> int:
         """Of one search: its trials, then the winner and the base."""
         return self.trials * seeds + 2 * self.fresh_seeds(seeds)
+
+
+def signs(objectives: Mapping[str, str]) -> list[int]:
+    """For each objective, the factor that makes more of it better."""
+    return [1 if direction == "maximize" else -1 for direction in objectives.values()]
 
 
 class Report(Section):

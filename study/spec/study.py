@@ -13,10 +13,10 @@ from typing import Any
 from study.errors import StudyError, did_you_mean
 from study.interface.params import Range
 from study.registry import NamedMethod
-from study.spec import document as documents
-from study.spec import yaml_file
+from study.spec import files, layers, yaml_file
 from study.spec.checks import Checker, validated
-from study.spec.document import SELECTORS, SHIPPED, is_mapping_axis
+from study.spec.document import SELECTORS, is_mapping_axis
+from study.spec.files import SHIPPED
 from study.spec.schema import Report, Search, StudyFile
 from study.spec.yaml_file import Problems
 
@@ -74,15 +74,15 @@ def load_study(
         problems = Problems(shown)
         raw = source
     else:
-        path = documents.find_file(source, Path.cwd())
+        path = files.find_file(source, Path.cwd())
         named = path.relative_to(SHIPPED) if path.is_relative_to(SHIPPED) else Path(path.name)
         shown, folder, name = str(source), path.parent, "-".join(named.with_suffix("").parts)
         problems = Problems(shown)
-        raw = documents.read(path, shown, problems)
+        raw = files.read(path, shown, problems)
         folder = Path.cwd() if path.is_relative_to(SHIPPED) else folder  # a shipped file has no paths, but --set may
-    document, inherited = documents.compose(raw, folder, problems)
+    document, inherited = layers.compose(raw, folder, problems)
     for key, value in overrides:
-        documents.override(document, key, value, problems)
+        layers.override(document, key, value, problems)
     return _checked(document, inherited - {key for key, _ in overrides}, name, shown, folder, problems)
 
 

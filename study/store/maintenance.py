@@ -59,6 +59,10 @@ def remove(paths: Iterable[Path], dry_run: bool) -> int:
     for path in list(paths):
         is_folder = path.is_dir() and not path.is_symlink()
         freed += sum(file.lstat().st_size for file in (path.rglob("*") if is_folder else [path]))
-        if not dry_run:
-            shutil.rmtree(path) if is_folder else path.unlink()
+        if dry_run:
+            continue
+        if is_folder:
+            shutil.rmtree(path)
+        else:
+            path.unlink()
     return freed

@@ -69,7 +69,7 @@ class Manifest(BaseModel):
     search: SearchNotes | None = None
     entries: list[Entry] = []
     faults: dict[str, str] = {}
-    """The last run's passing failures, by key."""
+    """Transient failures by key, from the last run that tried each."""
 
     @property
     def is_slice(self) -> bool:
@@ -80,7 +80,14 @@ class Manifest(BaseModel):
         """Whether both come from the same study, code and data, so that their entries may stand in one table."""
         shared = self.sources.keys() & other.sources.keys()
         same_order = json.dumps(self.document) == json.dumps(other.document)  # slots are numbered in the file's order
-        return same_order and all(self.sources[name] == other.sources[name] for name in shared)
+        theirs = {entry.id: entry.fingerprint for entry in other.entries if entry.role == "design"}
+        same_cells = all(theirs.get(entry.id, entry.fingerprint) == entry.fingerprint for entry in self.entries)
+        return same_order and same_cells and all(self.sources[name] == other.sources[name] for name in shared)
+
+    def in_order(self) -> Manifest:
+        roles = ["design", "base", "winner", "trial"]
+        entries = sorted(self.entries, key=lambda entry: (entry.slot, roles.index(entry.role), entry.trial or 0))
+        return self.model_copy(update={"entries": entries})
 
     def joined(self, earlier: Manifest) -> Manifest:
         """This manifest with the cells that only `earlier` has: those of other slices."""
@@ -89,13 +96,14 @@ class Manifest(BaseModel):
             before = entries.get(entry.id)
             cells = before.cells if before and before.fingerprint == entry.fingerprint else {}
             entries[entry.id] = entry.model_copy(update={"cells": dict(sorted((cells | entry.cells).items()))})
-        roles = ["design", "base", "winner", "trial"]
-        ordered = sorted(entries.values(), key=lambda entry: (entry.slot, roles.index(entry.role), entry.trial or 0))
+        tried = {key for entry in self.entries for keys in entry.cells.values() for key in keys.values()}
         update: dict[str, Any] = {
-            "entries": ordered,
+            "entries": list(entries.values()),
+            "faults": {key: fault for key, fault in earlier.faults.items() if key not in tried} | self.faults,
+            "notes": list(dict.fromkeys(earlier.notes + self.notes)),
             "sources": earlier.sources | self.sources,
             "created": earlier.created,
         }
         if self.search and earlier.search:
             update["search"] = self.search.model_copy(update={"endings": earlier.search.endings | self.search.endings})
-        return self.model_copy(update=update | {"notes": list(dict.fromkeys(earlier.notes + self.notes))})
+        return self.model_copy(update=update).in_order()

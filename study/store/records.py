@@ -31,7 +31,7 @@ class Result:
     record: Record
     tensors: Any
     """The bytes of a safetensors file, or None after a failure."""
-    passing: bool = False
+    transient: bool = False
     """A failure that the next run may not meet. It is never stored."""
 
 

@@ -59,7 +59,7 @@ class StudyFolder:
         if latest and manifest.continues(latest):
             saved = manifest.joined(latest).model_copy(update={"revision": latest.revision})
         else:
-            saved = manifest.joined(manifest).model_copy(update={"revision": max(self.revisions(), default=0) + 1})
+            saved = manifest.in_order().model_copy(update={"revision": max(self.revisions(), default=0) + 1})
         if saved != latest:
             text = saved.model_dump_json()
             write_atomically(self._revisions / f"{saved.revision}.json", f'{text[:-1]},"checksum":"{digest(text)}"}}')

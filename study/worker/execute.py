@@ -29,7 +29,7 @@ from study.worker.measure import peak_memory
 from study.worker.task import Pack
 
 _LARGE_BYTES = 1 << 28
-_PASSING = (OSError, ImportError, MemoryError)
+_TRANSIENT = (OSError, ImportError, MemoryError)
 """Faults of the machine, not of the cell."""
 
 
@@ -146,7 +146,7 @@ class Executor:
             )
         from_machine = type(error).__module__.startswith("ray") or "CUDA" in reason
         record = Record(key=job.key, stage=job.stage, error=reason, traceback=own_traceback(error), place=self._place)
-        return Result(record, None, passing=no_memory or from_machine or isinstance(error, _PASSING))
+        return Result(record, None, transient=no_memory or from_machine or isinstance(error, _TRANSIENT))
 
 
 def function_of(job: Job) -> Any:

@@ -20,12 +20,16 @@ from study.spec.yaml_file import Problems
 from study.spreadsheet import inert
 
 
-def predictions_csv(model_file: Path, graph: str, columns: Mapping[str, Any], backbone: Path | None) -> str:
+def predictions_csv(
+    model_file: Path, graph: str, columns: Mapping[str, Any], backbone: Path | None, edited: bool = False
+) -> str:
     problems = Problems("--column")
     try:
         model = DeployedModel.load(model_file)
         # Tables are read as they were in training, unless told otherwise.
-        trained_with = model.settings.get("columns", {}) if Path(graph).is_dir() else {}
+        trained_with = dict(model.settings.get("columns", {})) if Path(graph).is_dir() else {}
+        if not model.recipe.vocabulary:
+            trained_with.pop("text", None)
         tables = validated(Tables, {**trained_with, **columns, "path": graph}, "", problems)
         problems.raise_any()
         assert tables
@@ -37,7 +41,7 @@ def predictions_csv(model_file: Path, graph: str, columns: Mapping[str, Any], ba
                 )
             options["features"] = list(model.recipe.columns)
         data = locate(graph, Path.cwd(), options, training=False).read()
-        probabilities = model.probabilities(data, _own_class(model, backbone))
+        probabilities = model.probabilities(data, _own_class(model, backbone, edited))
     except DataError as error:
         raise StudyError(str(error)) from error
     ids = range(data.nodes) if data.ids is None else map(inert, data.ids.to_pylist())
@@ -48,13 +52,17 @@ def predictions_csv(model_file: Path, graph: str, columns: Mapping[str, Any], ba
     return text.getvalue()
 
 
-def _own_class(model: DeployedModel, file: Path | None) -> Any:
+def _own_class(model: DeployedModel, file: Path | None, edited: bool) -> Any:
     """A model file never decides which code runs, so the user names the file."""
     name = model.config.model
     if not is_code(name):
         return None
     if file is None:
         raise StudyError(f"this model's backbone is {name}. Name that file with --backbone")
-    source = fingerprint.of_user_file(file).file
-    assert source
-    return source.get(str(name).rpartition(":")[2])
+    code = fingerprint.of_user_file(file)
+    if not edited and model.settings.get("backbone_code") not in (None, code.fingerprint):
+        raise StudyError(
+            f"{file} is not the code that this model was trained with. If it computes the same, add --edited-backbone"
+        )
+    assert code.file
+    return code.file.get(str(name).rpartition(":")[2])

@@ -9,10 +9,10 @@ import psutil
 
 from study.design.blueprint import Blueprint
 from study.engine.estimate import Estimator
-from study.engine.scheduler import Scheduler
+from study.engine.scheduler import Scheduler, at_once
 from study.report.results import Results
 from study.search.campaign import SearchCampaign
-from study.search.journal import Journal, journal_path
+from study.search.journal import open_journal
 from study.search.sampling import quiet_optuna
 from study.spec import yaml_file
 from study.spec.study import load_study
@@ -40,12 +40,12 @@ def train_here(document, results, parcels=None, only=()):
     scheduler, name = Scheduler(store, Estimator("fast")), blueprint.study.name
     with quiet_optuna():
         if blueprint.study.search:
-            journal = Journal(journal_path(results, name))
+            journal = open_journal(results, name)
             scheduler.start(
                 [SearchCampaign(blueprint, s, scheduler, journal, lambda: None).run() for s in blueprint.slots]
             )
         else:
-            scheduler.start([(cells for cells in [blueprint.enter_design()])])
+            scheduler.start([at_once(blueprint.enter_design())])
         while parcels != 0 and (parcel := scheduler.next_parcel(1, 0)):
             parcels = parcels and parcels - 1
             for result in Executor(Settings(), parcel.tasks[0].dataset.arrays).run(

@@ -144,3 +144,9 @@ def test_only_small_untimed_tasks_share_a_lone_gpu(monkeypatch, tmp_path, gpus, 
     monkeypatch.setattr(resources, "allotted_memory", lambda: 64 << 30)
     plan = study.plan({"method": "supervised", "dataset": "demo", "params": params}, results=tmp_path, cpus=cpus)
     assert (plan.on_gpu, plan.workers) == (True, workers)
+
+
+def test_ray_still_tells_a_clusters_configuration():
+    import ray._private.state
+
+    assert callable(ray._private.state.state.get_cluster_config)

@@ -73,7 +73,7 @@ def test_kill_9_at_ten_random_moments_loses_nothing_and_repeats_nothing(design, 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_keeps_what_has_finished_and_says_how_to_resume(number, status, tmp_path):
     file = write_study(tmp_path / "toy.yaml", toy(seeds=1, grid={"toy.sleep": [0, 600]}))
-    process = start("run", file, cwd=tmp_path, TEST_MARKER=str(tmp_path))
+    process = start("run", file, "--only", "seed=0", cwd=tmp_path, TEST_MARKER=str(tmp_path))
     wait_for(lambda: len(records(tmp_path / "results")) == 2)
     if number == signal.SIGINT:
         assert "is already running" in command("run", file, cwd=tmp_path, status=2)
@@ -87,6 +87,7 @@ def test_a_signal_keeps_what_has_finished_and_says_how_to_resume(number, status,
     assert process.returncode == status and "run the same command to resume" in output and "Traceback" not in output
     assert study.load("toy", tmp_path / "results").count("ok") == 1
     assert "interrupted" in command("list", cwd=tmp_path)
+    assert f"To resume: study run {file} --only seed=0" in command("status", "toy", cwd=tmp_path)
     wait_for(lambda: not ray_processes(str(tmp_path)), 60)
 
 

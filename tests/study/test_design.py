@@ -224,3 +224,16 @@ def test_editing_a_model_changes_only_the_keys_that_depend_on_it(tmp_path):
     after = keys_after_editing("dglmodels/proxy_purifier/losses.py")
     assert [a == b for a, b in zip(before, after)] == [True, False, False]
     assert not set(keys_after_editing("dglmodels/backbones/gcn.py")) & set(after)
+
+
+@pytest.mark.parametrize(
+    ("params", "switch"),
+    [
+        ({"align.mode": "joint", "align.epochs": 10}, "align.mode=joint"),
+        ({"align.mode": "joint", "head.lr": 0.1}, "align.mode=joint"),
+        ({"backbone.heads": 2}, "backbone.model=gcn"),
+    ],
+)
+def test_a_parameter_that_cannot_act_names_its_switch(params, switch):
+    with pytest.raises(StudyError, match=f"Remove it, or change {switch}$"):
+        Blueprint(load_study({"method": "proxy_purifier", "dataset": "demo", "params": params}), "fast")

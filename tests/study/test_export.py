@@ -18,6 +18,7 @@ from dglmodels.data.graph import DataError
 from dglmodels.deploy import DeployedModel
 from study import StudyError
 from study.engine.export import export
+from study.worker.predict import predictions_csv
 from tests.study.helpers import command, train_here
 
 DATA = demo.read()
@@ -104,7 +105,7 @@ def test_a_newer_or_foreign_model_file_is_refused(tmp_path):
         about = json.loads(file.metadata()["model"])
     for metadata, message in (
         ({"model": json.dumps(about | {"format": 2})}, "format version 2"),
-        (None, "not a model"),
+        (None, "not a .safetensors model"),
     ):
         save_file({}, tmp_path / "other.safetensors", metadata)
         with pytest.raises(DataError, match=message):
@@ -148,3 +149,31 @@ def test_the_inductive_setting_distils_from_training_nodes_alone(tmp_path):
     changed, split = DATA.x.copy(), make_split("random", DATA.y, None, 0)
     changed[split.test] = changed[split.val] = 0
     assert distilled(DATA.x) == distilled(changed)
+
+
+def test_new_tables_are_read_with_the_trainings_decimal_mark_and_need_no_unused_text(tmp_path):
+    nodes = pd.DataFrame(
+        {"id": range(60), "label": ["few", "many"] * 30, "title": "a title", "count": ["2", "9.000"] * 30}
+    )
+    for folder, table in {"old": nodes, "new": nodes[["id", "count"]]}.items():
+        (tmp_path / folder).mkdir()
+        table.to_csv(tmp_path / folder / "nodes.tsv", sep="\t", index=False)
+        (tmp_path / folder / "edges.csv").write_text("source,target\n0,2")
+    dataset = {"path": str(tmp_path / "old"), "text": "title", "features": "count", "decimal": ","}
+    results = trained(tmp_path, "supervised", SMALL | {"data.normalize": "standard"}, dataset=dataset)
+    predicted = predictions_csv(export(results, [], None, None)[0], str(tmp_path / "new"), {}, None)
+    assert pd.read_csv(io.StringIO(predicted)).label.tolist() == nodes.label.tolist()
+
+
+def test_a_backbone_that_changed_since_training_is_refused(tmp_path):
+    code = "import torch\nclass Net(torch.nn.Linear):\n  def forward(self, graph, x): return super().forward(x).relu()"
+    (file := tmp_path / "net.py").write_text(code)
+    model = export(trained(tmp_path, "supervised", SMALL | {"backbone.model": f"{file}:Net"}), [], None, None)[0]
+    expected = predictions_csv(model, "demo", {}, file)
+    file.write_text(code + ".clone()")
+    with pytest.raises(StudyError, match="not the code that this model was trained with"):
+        predictions_csv(model, "demo", {}, file)
+    assert predictions_csv(model, "demo", {}, file, edited=True) == expected
+    file.write_text(code + "\n  def __init__(self, a, b): super().__init__(a, b + 1)")
+    with pytest.raises(StudyError, match="do not fit this backbone"):
+        predictions_csv(model, "demo", {}, file, edited=True)

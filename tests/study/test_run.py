@@ -128,7 +128,7 @@ def test_raw_text_is_embedded_once_and_a_changed_encoder_is_noticed(tmp_path, ca
     assert study.plan(source, results=tmp_path / "results").stages["align"].missing == 1
 
 
-def test_failures_are_marked_and_only_passing_ones_are_tried_again(tmp_path, capsys):
+def test_failures_are_marked_and_only_transient_ones_are_tried_again(tmp_path, capsys):
     (tmp_path / "faulty").touch()
     params = {"toy.fail_at": 0.3, "toy.log": str(tmp_path / "log")}
     source = toy(seeds=2, params=params, grid={"toy.x": [0.3, 0.5], "toy.fault": ["raise", "disk", "memory", "die"]})

@@ -123,7 +123,7 @@ def test_pruned_trials_stop_after_their_first_seeds_and_are_no_failure(tmp_path)
 
 
 @pytest.mark.parametrize("fault", ["raise", "disk", "memory"])
-def test_a_failed_seed_never_wins_and_a_passing_fault_teaches_nothing(fault, tmp_path):
+def test_a_failed_seed_never_wins_and_a_transient_fault_teaches_nothing(fault, tmp_path):
     (tmp_path / "faulty").touch()
     source = searching(
         3, {"toy.x": [0.1, 0.3, 0.9]}, {"toy.fail_at": 0.3, "toy.fault": fault, "toy.log": str(tmp_path / "log")}
@@ -168,3 +168,23 @@ def test_importances_find_what_matters_and_repeat_exactly(tmp_path):
     results = train_here(searching(24, {"toy.x": None, "toy.n": [1, 3]}, sampler="random") | {"seeds": 1}, tmp_path)
     first, second = (importances(results, results.with_role("trial")) for _ in range(2))
     assert first == second and first["toy.x"] > 0.9
+
+
+@pytest.mark.parametrize("name", ["test_auc", "test-auc", "test auc", "testAUC", "AUCTest", "auc/TEST", "test5"])
+def test_a_test_score_under_any_spelling_cannot_steer_a_search(name, tmp_path):
+    with pytest.raises(study.StudyError, match="cannot be steered by test scores"):
+        study.plan(searching(objectives={name: "maximize"}), results=tmp_path)
+    assert study.plan(searching(objectives={"latest": "maximize"}), results=tmp_path).cells
+
+
+def test_qmc_goes_on_with_one_sequence_across_rounds(tmp_path):
+    trials = train_here(searching(32, ["toy.x"], sampler="qmc") | {"seeds": 1}, tmp_path).with_role("trial")
+    assert len({int(32 * row.entry.suggested["toy.x"]) for row in trials}) >= 31
+
+
+def test_stale_winners_are_removed_and_a_users_copy_is_kept(tmp_path):
+    first = train_here(searching(4), tmp_path)
+    publish(first)
+    (first.folder / "best-mine.yaml").write_bytes((first.folder / "best.yaml").read_bytes())
+    publish(train_here(searching(4, ["toy.x"]) | {"grid": {"toy.n": [1, 2]}}, tmp_path))
+    assert {path.stem for path in first.folder.glob("best*")} == {"best-1", "best-2", "best-mine"}

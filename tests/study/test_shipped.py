@@ -4,7 +4,7 @@ import pytest
 
 from study.report.findings import warnings
 from study.report.tables import study_tables
-from study.spec.document import shipped_studies
+from study.spec.files import shipped_studies
 from study.spec.study import load_study
 from tests.study.helpers import train_here, write_study
 

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from study import Range, StudyError
 from study.registry import BUILT_IN, find_method
-from study.spec.document import SHIPPED, shipped_studies
+from study.spec.files import SHIPPED, shipped_studies
 from study.spec.json_schema import study_schema
 from study.spec.study import load_study, parse_assignment
 
@@ -174,3 +174,17 @@ def test_help_refusals_and_plans_load_nothing_heavy(arguments, status, tmp_path)
     assert done.returncode == status and "typer" in imported
     assert not imported & {"torch", "dgl", "ray", "mlflow", "optuna", "matplotlib"}
     assert not (tmp_path / "results").exists()
+
+
+def test_robustness_is_replaced_and_removed_like_any_other_key(load, tmp_path):
+    (tmp_path / "base.yaml").write_text(HEAD + "robustness: {edge_drop: [0.2]}")
+    plain, changed = load(HEAD).base, load("extends: base.yaml", "robustness={feature_noise: [1]}").base
+    assert load("extends: base.yaml\nrobustness:").base == load("extends: base.yaml", "robustness=null").base == plain
+    assert changed == plain | {"robustness.feature_noise": [1]}
+
+
+def test_set_takes_nested_mappings_and_a_data_sets_columns(load):
+    assert load(HEAD, "backbone={epochs: 20, lr: 0.1}").base == load(HEAD, "backbone.epochs=20", "backbone.lr=0.1").base
+    assert load(HEAD, "dataset.text=abstract").base["dataset"] == {"path": "demo", "text": ["abstract"]}
+    with pytest.raises(StudyError, match="Did you mean seeds"):
+        load(HEAD, "seed=2")

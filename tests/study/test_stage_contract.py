@@ -288,7 +288,7 @@ def test_a_diverging_or_raising_member_fails_alone(graph):
     ):
         results = {r.record.key: r for r in executor.run([jobs[0], bad, jobs[2]], Materials({}))}
         failed = results.pop(bad.key)
-        assert failed.record.error.startswith(reason) and not failed.passing and failed.tensors is None
+        assert failed.record.error.startswith(reason) and not failed.transient and failed.tensors is None
         assert_same_losses(results, alone)
 
 

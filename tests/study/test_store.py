@@ -166,3 +166,29 @@ def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(tmp_path_fa
     assert max(map(tries.count, tries)) <= ATTEMPTS
     assert (tally.cells, tally.computed + tally.failed) == (12, 12)
     assert tally.computed == sum(done.issuperset(cell.keys.values()) for cell in cells)
+
+
+def test_one_slices_fault_outlasts_the_next_slice(tmp_path):
+    source = toy(seeds=2, params={"toy.fail_at": 0.0, "toy.fault": "memory", "toy.log": str(tmp_path / "log")})
+    (tmp_path / "faulty").touch()
+    train_here(source, tmp_path, only=[("seed", 0)])
+    (row,) = train_here(source, tmp_path, only=[("seed", 1)]).rows
+    assert [cell.status for cell in row.cells] == ["failed", "ok"] and row.estimate("val_accuracy") is None
+    (tmp_path / "faulty").unlink()
+    assert not train_here(source, tmp_path).manifest.faults
+
+
+def test_an_edited_encoder_folder_starts_a_revision(tmp_path):
+    (tmp_path / "encoder").mkdir()
+    nodes = pd.DataFrame({"id": range(40), "label": list("ab") * 20, "text": ["graph nets", "deep nets"] * 20})
+    nodes.to_csv(tmp_path / "nodes.csv")
+    (tmp_path / "edges.csv").write_text("source,target\n0,1")
+    source = {
+        "method": "proxy_purifier",
+        "dataset": str(tmp_path),
+        "params": {"text.encoder": str(tmp_path / "encoder")},
+    }
+    for revision in (1, 2):
+        (tmp_path / "encoder/weights").write_text(str(revision))
+        planned = train_here(source, tmp_path / "results", parcels=0, only=[("seed", revision)])
+        assert (planned.manifest.revision, planned.count("pending")) == (revision, 1)

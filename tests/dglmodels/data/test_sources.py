@@ -18,13 +18,13 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
+from ogb.nodeproppred import Evaluator
 
 from dglmodels.core.labels import Labels
 from dglmodels.data.catalog import CATALOG
 from dglmodels.data.download import RemoteFile
 from dglmodels.data.graph import DataError
 from dglmodels.data.loading import load
-from dglmodels.data.sources.ogbn import Evaluator
 from dglmodels.data.sources.planetoid import unpickle
 from dglmodels.data.splits import make_split
 from tests.small import DATA

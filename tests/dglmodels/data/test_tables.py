@@ -75,7 +75,7 @@ def test_other_column_names_and_chosen_features(tmp_path):
     nodes, edges = NODES.replace("id,label,text", "Paper ID,Topic,title"), EDGES.replace("source,target", "from,to")
     data = read(tmp_path, nodes, edges, id="paper_id", label="topic", text=["title"], source="from", target="to")
     assert_clean(data)
-    assert "features are the columns age, score" in data.notes
+    assert data.notes[0].startswith("features are the columns age, score, not the text")
     assert read(tmp_path, features=["Score"]).x.shape == (5, 1)
 
 
@@ -156,3 +156,25 @@ def test_text_without_features_is_tf_idf_that_new_nodes_can_get(tmp_path):
     assert recipe.vocabulary == ["deep", "graph", "nets", "neural"]
     new = read(tmp_path, "id,text\nx,unseen words\n007,Graph neural nets!\n", "source,target\n", training=False)
     np.testing.assert_allclose(recipe.apply(new), [[0, 0, 0, 0], x[0]])
+
+
+def test_the_label_never_becomes_text(tmp_path):
+    with pytest.raises(DataError, match="cannot also be text"):
+        read(tmp_path, text=["text", "Label"])
+
+
+def test_a_copy_of_the_label_is_found_in_a_long_file_sorted_by_class(tmp_path):
+    code = np.repeat([0, 1], [25_000, 5_000])
+    nodes = pd.DataFrame({"id": range(30_000), "label": np.array(["a", "b"])[code], "code": code})
+    with pytest.raises(DataError, match="`code` is the label by another name"):
+        read(tmp_path, nodes.to_csv(), "source,target")
+
+
+def test_minus_one_is_refused_where_it_may_mean_no_label(tmp_path):
+    def nodes(labels):
+        return pd.DataFrame({"id": range(40), "label": np.resize(labels, 40), "size": range(40)}).to_csv()
+
+    with pytest.raises(DataError, match="row 5: the label -1 may be a class, or mean no label"):
+        read(tmp_path, nodes([0, 1, 2, -1]), "source,target")
+    signed = read(tmp_path, nodes([-1, 1]), "source,target")
+    assert signed.class_names == ("-1", "1") and any("-1 is a class" in note for note in signed.notes)

@@ -1,0 +1,45 @@
+"""Rough costs of Proxy-Purifier's stages."""
+
+from __future__ import annotations
+
+from study.interface.method import Cost, DataInfo
+from study.interface.params import Config
+from study.methods.costs import backbone_cost, optimizer_cost, training_nodes
+
+
+def _module_step(config: Config, info: DataInfo, rows: float) -> Cost:
+    z, text, depth = config["backbone.width"], info.text_width or 384, config["purifier.depth"]
+    hidden, stem = config.get("purifier.width", 0), config.get("proxy.width", 0)
+    weights = z * stem + stem * stem * (config["proxy.depth"] - 2) + (z + stem) * (text + hidden)
+    weights += hidden * (hidden * (depth - 2) + text)
+    return optimizer_cost(weights + text * hidden) + Cost(
+        flops=5.5 * rows * weights + 6 * z * text * hidden,
+        exact_flops=(config.get("align.regularizer") == "mmd") * 12 * min(rows, 1024) ** 2 * text,
+        values=rows * (8 * text + 5 * hidden * (depth - 1) + 3 * stem * (config["proxy.depth"] - 1)),
+        calls=110,
+        memory=rows * (22 * text + 8 * hidden * depth + 6 * stem * config["proxy.depth"]) + 8 * info.nodes * z,
+    )
+
+
+def _aligned_rows(config: Config, info: DataInfo) -> tuple[float, float]:
+    nodes = info.nodes if config["align.nodes"] == "all" else training_nodes(config, info)[0]
+    return nodes, min(config["align.batch_size"] or nodes, nodes)
+
+
+def align_cost(config: Config, info: DataInfo) -> Cost:
+    nodes, rows = _aligned_rows(config, info)
+    closed_form = config["proxy.depth"] == 1 and config["purifier.depth"] <= 1 and rows == nodes
+    step = _module_step(config, info, 2 * config["backbone.width"] if closed_form else rows)
+    return step.repeated(config["align.epochs"] * -(-nodes // rows))
+
+
+def joint_cost(config: Config, info: DataInfo) -> Cost:
+    step = _module_step(config, info, _aligned_rows(config, info)[1])
+    return backbone_cost(config, info, whole_graph=True) + step.repeated(config["backbone.epochs"])
+
+
+def head_cost(config: Config, info: DataInfo) -> Cost:
+    values = sum(training_nodes(config, info)) * (info.text_width or 384)
+    return Cost(values=values, calls=45, memory=4 * values + 8 * info.nodes * config["backbone.width"]).repeated(
+        config["head.epochs"]
+    )
