@@ -62,15 +62,27 @@ class EdgeModel(nn.Module):
 
 
 class _Classes:
-    """Nodes [M, n] with labels y, arranged by class as [M, C, most], so that all class gradients are one product."""
+    """Nodes [M, n] with labels y, in equal blocks of one class each, so that all class gradients are one product.
+
+    A large class takes several blocks, so that padding at most doubles the nodes however uneven the classes are.
+    """
 
     def __init__(self, y: Tensor, classes: int) -> None:
         self.counts = F.one_hot(y, classes).sum(1)
-        rank = torch.arange(int(self.counts.max()), device=y.device)
-        places = (self.counts.cumsum(1) - self.counts)[:, :, None] + rank
-        self._rows = y.argsort(dim=1, stable=True).gather(1, places.clamp(max=y.shape[1] - 1).flatten(1))
-        self._weights = ((rank < self.counts[:, :, None]) / self.counts.clamp(min=1)[:, :, None])[..., None]
-        self._truth = torch.eye(classes, device=y.device)[:, None]
+        size = -(-y.shape[1] // classes)
+        blocks = -(-self.counts // size)
+        number = torch.arange(int(blocks.sum(1).max()), device=y.device).repeat(len(y), 1)
+        owner = torch.searchsorted(blocks.cumsum(1), number, right=True).clamp(max=classes - 1)  # [M, blocks]
+
+        def before(amounts: Tensor) -> Tensor:
+            return (amounts.cumsum(1) - amounts).gather(1, owner)[:, :, None]
+
+        rank = (number[:, :, None] - before(blocks)) * size + torch.arange(size, device=y.device)
+        places = (before(self.counts) + rank).clamp(max=y.shape[1] - 1)
+        counts = self.counts.gather(1, owner)[:, :, None]
+        self._rows = y.argsort(dim=1, stable=True).gather(1, places.flatten(1))
+        self._weights = ((rank < counts) / counts.clamp(min=1))[..., None]
+        self._truth = F.one_hot(owner, classes).float()
 
     def arrange(self, h: Tensor) -> Tensor:
         return h.gather(1, self._rows[:, :, None].expand(-1, -1, h.shape[2]))
@@ -78,8 +90,9 @@ class _Classes:
     def gradients(self, arranged: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         """For each class, the cross-entropy's gradient by the weight, transposed: [M C, C, d]."""
         logits = matmul(arranged, weight.mT, bias).unflatten(1, self._weights.shape[1:3])
-        errors = ((logits.softmax(3) - self._truth) * self._weights).flatten(0, 1)
-        return torch.bmm(errors.mT, arranged.reshape(*errors.shape[:2], -1))
+        errors = ((logits.softmax(3) - self._truth[:, :, None]) * self._weights).flatten(0, 1)
+        by_block = torch.bmm(errors.mT, arranged.reshape(*errors.shape[:2], -1))
+        return matmul(self._truth.mT, by_block.view(*self._truth.shape[:2], -1)).view(-1, *weight.shape[1:])
 
 
 def gcond(

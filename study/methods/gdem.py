@@ -86,8 +86,8 @@ def _problems(config: Config, info: DataInfo) -> Iterator[str]:
 
 
 def _spectrum_cost(config: Config, info: DataInfo) -> Cost:
-    if info.nodes < 6000:
-        return Cost(exact_flops=15 * info.nodes**3, memory=32 * info.nodes**2)
+    if info.nodes < 3000:
+        return Cost(exact_flops=25 * info.nodes**3, memory=32 * info.nodes**2)
     block = info.nodes * (1.25 * config["distill.nodes"] + 16)
     return Cost(values=600 * block * (1 + info.edges / info.nodes / 4), memory=40 * block)
 

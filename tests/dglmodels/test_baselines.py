@@ -41,12 +41,14 @@ def test_coarsening_finds_a_chain_of_cliques():
 
 def test_gconds_class_gradients_equal_autograds():
     torch.manual_seed(0)
-    y, h = torch.tensor([[2, 0, 1, 0, 2, 2]]), torch.randn(1, 6, 5)
-    weight, bias = torch.randn(1, 3, 5, requires_grad=True), torch.randn(1, 1, 3)
+    y, h = torch.tensor([[2, 0, 1, 0, 2, 2], [0, 0, 0, 1, 0, 0], [0, 1, 2, 0, 1, 2]]), torch.randn(3, 6, 5)
+    weight, bias = torch.randn(3, 3, 5, requires_grad=True), torch.randn(3, 1, 3)
     classes = _Classes(y, 3)
-    for label, ours in enumerate(classes.gradients(classes.arrange(h), weight, bias)):
-        loss = F.cross_entropy((h @ weight.mT + bias)[y == label], y[y == label])
-        close(ours, torch.autograd.grad(loss, weight)[0][0])
+    ours = classes.gradients(classes.arrange(h), weight, bias).unflatten(0, (3, 3))
+    for member, label in np.ndindex(3, 3):
+        chosen = y[member] == label
+        loss = F.cross_entropy((h @ weight.mT + bias)[member, chosen], y[member, chosen], reduction="sum")
+        close(ours[member, label], torch.autograd.grad(loss, weight)[0][member] / max(chosen.sum(), 1))
 
 
 def test_gconds_edge_model_equals_an_mlp_on_every_pair():

@@ -15,7 +15,7 @@ from dglmodels.core.eigensolver import TOLERANCE, lowest_eigenpairs, residuals
 from dglmodels.core.graph import Block, Graph
 from dglmodels.core.sparse import Sparse
 
-DENSE_BELOW = 6000
+DENSE_BELOW = 3000
 _SAME_EIGENVALUE = 1e-9
 
 
@@ -76,7 +76,11 @@ def _dense_ends(adjacency: sp.csr_array, pairs: int, device: torch.device) -> tu
     # Built in float64, since rounding would split repeated eigenvalues at random.
     scale = torch.from_numpy((np.diff(adjacency.indptr) + 1.0) ** -0.5).to(device)
     matrix = torch.from_numpy(adjacency.toarray()).to(device, torch.float64).fill_diagonal_(1)
-    values, vectors = torch.linalg.eigh(matrix.mul_(-scale[:, None]).mul_(scale))
+    matrix.mul_(-scale[:, None]).mul_(scale)
+    # On a CPU, NumPy's LAPACK takes half the time of torch's.
+    values, vectors = (
+        map(torch.from_numpy, np.linalg.eigh(matrix.numpy())) if matrix.is_cpu else torch.linalg.eigh(matrix)
+    )
     values += 1
     # LAPACK's basis of a repeated eigenvalue, and every sign, is arbitrary. Projecting fixed vectors is not.
     space = np.r_[0, np.cumsum(np.diff(values.cpu().numpy()) > _SAME_EIGENVALUE)]
