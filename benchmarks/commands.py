@@ -5,8 +5,8 @@ python benchmarks/commands.py planetoid/pubmed squirrel path/to/tables generated
 
 from __future__ import annotations
 
+import argparse
 import os
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ STUDIES = {
         "ablation": {"frozen": {"align.epochs": 5, "head.epochs": 10}, "joint": {"align.mode": "joint"}},
     },
     "condensation": {
-        "params": {"distill.nodes": 120, "evaluate.epochs": 10},
+        "params": {"distill.nodes": 60, "evaluate.epochs": 10},
         "ablation": {
             "gdem": {"method": "gdem", "distill.epochs": 100, "init.mlp_epochs": 10},
             "random": {"method": "random"},
@@ -44,14 +44,15 @@ STUDIES = {
 }
 
 
-def measure(name: str, folder: Path) -> None:
+def measure(name: str, folder: Path, python: bool) -> None:
     graph, shown = str(save_graph(name, folder / "graph.npz")), Path(name).name
     for label, document in STUDIES.items():
         (folder / f"{label}.yaml").write_text(dump({"dataset": graph, "seeds": 1, **document}))
     row(shown, "plan, with an empty cache", command(*STUDY, "plan", "search.yaml", cwd=folder, every=2).seconds)
     for label in STUDIES:
         used = command(*STUDY, "run", f"{label}.yaml", cwd=folder, every=2)
-        from_python = seconds(partial(study.run, folder / f"{label}.yaml", results=folder / "api", quiet=True))
+        run = partial(study.run, folder / f"{label}.yaml", results=folder / "api", quiet=True)
+        from_python = seconds(run) if python else ""
         row(shown, label, used.seconds, from_python, f"{used.largest_process_mb:,.0f}", stages(label, folder))
     model = "results/search/exports/search.safetensors"
     for words in (["report", "search"], ["export", "search"], ["predict", model, graph]):
@@ -67,8 +68,12 @@ def stages(label: str, folder: Path) -> str:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("graphs", nargs="+")
+    parser.add_argument("--python", action=argparse.BooleanOptionalAction, default=True, help="also call study.run")
+    args = parser.parse_args()
     row("graph", "feature", "command", "Python", "largest process, MB", "stages")
-    for request in sys.argv[1:]:
+    for request in args.graphs:
         with tempfile.TemporaryDirectory() as temporary:
             os.environ["STUDY_CACHE"] = f"{temporary}/cache"
-            measure(request, Path(temporary))
+            measure(request, Path(temporary), args.python)

@@ -2,7 +2,7 @@
 
     python benchmarks/epochs.py planetoid/pubmed squirrel path/to/tables generated:338680 [--only TEXT]
 
-Ours includes the stage's set-up and its final scoring, spread over a few epochs. The plain version is timed once warm.
+Ours includes the stage's set-up and its final scoring, spread over a few epochs. The plain version is timed warm.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ import numpy as np
 import plain_models
 from baseline import plain
 from graphs import save_graph
-from measuring import row, seconds
+from measuring import row, warm_seconds
 
 from dglmodels.core.graph import Graph
 from study.design.blueprint import Blueprint
@@ -87,7 +87,7 @@ def measure(name: str, path: Path, only: str) -> None:
         ours, beside = stage_seconds(path, case, count, stored) / count, []
         if case.plain:
             run = case.plain()
-            theirs = min(seconds(run) for _ in range(2)) / case.plain_epochs
+            theirs = warm_seconds(run) / case.plain_epochs
             beside = [f"{1e3 * theirs:,.1f}", theirs / ours]
             del run
         row(Path(name).name, case.label, f"{1e3 * ours:,.1f}", *beside)

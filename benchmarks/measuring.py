@@ -61,6 +61,12 @@ def seconds(function: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def warm_seconds(function: Callable[[], object]) -> float:
+    """The faster of two calls. After a first of several seconds, warming up no longer matters."""
+    first = seconds(function)
+    return first if first > 4 else min(first, seconds(function))
+
+
 def row(*cells: object) -> None:
     print(
         "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
