@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -143,7 +144,11 @@ def _edges(edges: Table, columns: Columns, ids: Any, nodes_file: Path) -> np.nda
 def _labels(nodes: Table, name: str) -> tuple[np.ndarray, list[str]]:
     # A data frame with missing labels writes class 3 as 3.0.
     values = pc.replace_substring_regex(nodes.strings(name), r"^(\d+)[.,]0+$", r"\1")
-    names = sorted(filter(None, pc.unique(values).to_pylist()), key=lambda label: (_naturally(label), label))
+    spellings = pc.unique(values)
+    # An accent may be saved as part of its letter or after it.
+    composed = pa.array([unicodedata.normalize("NFC", label) for label in spellings.to_pylist()], values.type)
+    values = composed.take(pc.index_in(values, spellings))
+    names = sorted(filter(None, set(composed.to_pylist())), key=lambda label: (_naturally(label), label))
     if {"-1", "0", "1", "2"} <= set(names) and "-2" not in names:
         raise DataError(
             f"{nodes.at(pc.index(values, '-1').as_py())}: the label -1 may be a class, or mean no label. "
@@ -183,6 +188,7 @@ def _notes(
         notes.append("-1 is a class; only an empty field means no label")
     spellings: dict[str, str] = {}
     for name in classes:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
+        alike = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (other := spellings.setdefault(alike, name)) != name:
             notes.append(f"{other!r} and {name!r} are two classes")
     return notes

@@ -178,3 +178,14 @@ def test_minus_one_is_refused_where_it_may_mean_no_label(tmp_path):
         read(tmp_path, nodes([0, 1, 2, -1]), "source,target")
     signed = read(tmp_path, nodes([-1, 1]), "source,target")
     assert signed.class_names == ("-1", "1") and any("-1 is a class" in note for note in signed.notes)
+
+
+def test_both_encodings_of_an_accent_name_one_class(tmp_path):
+    data = read(tmp_path, NODES.replace("EU", "caf\u00e9", 1).replace("EU", "cafe\u0301"))
+    assert data.class_names == ("NA", "caf\u00e9") and data.y.tolist() == [0, 1, 0, 1, -1]
+
+
+@pytest.mark.parametrize("alike", ["eu", "EU.", "\uff25\uff35"])
+def test_classes_that_look_alike_are_pointed_out(tmp_path, alike):
+    data = read(tmp_path, NODES.replace("b,EU", f"b,{alike}"))
+    assert f"'EU' and {alike!r} are two classes" in data.notes
