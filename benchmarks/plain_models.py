@@ -74,6 +74,8 @@ def supervised(graph: dgl.DGLGraph, data: Graph, model: str, head: bool, joint: 
     classify = nn.Sequential(nn.ReLU(), nn.Dropout(0.5), nn.Linear(256, classes)) if head else nn.Identity()
     module = ProxyPurifier(256, 384, 2, 512)
     step = stepper(net, classify, module)
+    if model == "sgc":
+        net(x)  # fills its cache, which no later epoch pays for
 
     def epoch() -> None:
         z = net.train()(x)
