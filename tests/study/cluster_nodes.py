@@ -7,7 +7,7 @@ from ray.cluster_utils import Cluster
 
 ray._private.node.Node.start_api_server = lambda *args, **kwargs: None  # it would ask cloud metadata addresses
 node = {"num_cpus": 1, "num_gpus": int(sys.argv[1]), "object_store_memory": 100 << 20}
-cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False, "temp_dir": sys.argv[2]})
+cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
 second = cluster.add_node(**node)
 print(cluster.address, flush=True)
 for _ in sys.stdin:

@@ -34,13 +34,11 @@ def cluster(hidden, gpus=0):
             shlex.join(["mount", "-t", "tmpfs", "none", str(path)])
             for path in (hidden, root / "study", root / "dglmodels")
         ]
-        nodes = shlex.join(
-            ["exec", sys.executable, str(Path(__file__).with_name("cluster_nodes.py")), str(gpus), folder]
-        )
+        nodes = shlex.join(["exec", sys.executable, str(Path(__file__).with_name("cluster_nodes.py")), str(gpus)])
         with subprocess.Popen(
             [*UNSHARE, "sh", "-c", " && ".join([*mounts, nodes])],
             cwd=folder,
-            env=os.environ | access,
+            env=os.environ | access | {"RAY_TMPDIR": folder},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
