@@ -35,7 +35,7 @@ def folder(tmp_path_factory):
 def test_a_shipped_study_runs(name, folder):
     study = load_study(name)
     params = {key: value for key, value in SHRUNK.items() if any(m.param(key) for m in study.methods.values())}
-    source = {"extends": name, "dataset": "demo", "seeds": 1, "params": params}
+    source = {"extends": name, "dataset": "demo", "seeds": 2 if study.search else 1, "params": params}
     # Inherited values that cannot act are no error, so the small settings go through a file of their own.
     small = write_study(folder / f"{study.name}.yaml", source)
     search = {"search": {"trials": 2, "confirm_seeds": 1}} if study.search else {}
