@@ -138,6 +138,9 @@ class Graph:
             nodes = np.concatenate([nodes, reached])
             edges = sp.csr_array((rows.data, place[rows.indices], rows.indptr), shape=(rows.shape[0], len(nodes)))
             layers.append(Block(edges, self.degrees[nodes], self.device))
+            if not len(reached):  # the field has stopped growing, so every further hop is this one
+                layers += layers[-1:] * (hops - len(layers))
+                break
         return Neighborhood(nodes, layers[::-1])
 
     def sample(self, outputs: np.ndarray, hops: int, fanout: int, seed: int) -> Neighborhood:

@@ -209,3 +209,10 @@ def test_cobformers_parts_are_the_same_every_time(capfd):
     first, *others = (Partition(graph, 112).part for _ in range(6))
     assert len(first.unique()) > 100 and all(torch.equal(first, other) for other in others)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_field_that_has_stopped_growing_repeats_one_block():
+    net, small, nodes = backbone("gprgnn", order=20), problem(), np.array([7, 3, 50])
+    field = small.graph.around(nodes, net.hops)
+    assert field.layers[0] is field.layers[1]
+    close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
