@@ -1,6 +1,7 @@
 """Milliseconds for an epoch with its validation, on one core, beside plain DGL and PyTorch.
 
-    python benchmarks/epochs.py planetoid/pubmed squirrel path/to/tables generated:338680 [--only TEXT]
+    export GLIBC_TUNABLES=glibc.malloc.hugetlb=1   # huge pages, as a study's workers have
+    python benchmarks/epochs.py planetoid/pubmed squirrel path/to/tables generated:338680 [--only TEXT ...]
 
 Ours includes the stage's set-up and its final scoring, spread over a few epochs. The plain version is timed warm.
 """
@@ -37,8 +38,8 @@ class Case:
     plain: Callable[[], Callable[[], object]] | None = None
     """Builds a function that runs `plain_epochs` epochs."""
     plain_epochs: int = 1
-    more_epochs: int = 1
-    """A factor on our epochs, for stages whose epochs are cheap and many."""
+    epochs: int | None = None
+    """Ours, for stages whose epochs are cheap and many."""
 
 
 def cases(path: Path) -> Iterator[Case]:
@@ -48,8 +49,8 @@ def cases(path: Path) -> Iterator[Case]:
         beside = None if model in GLOBAL_MODELS else partial(supervised, model, head=True)
         yield Case(model, "supervised", "backbone", {"backbone.model": model}, beside)
     for model in EVALUATORS[:-1]:
-        beside = partial(supervised, model, head=False)
-        yield Case(f"evaluator {model}", "whole", "evaluate", {"evaluate.model": model}, beside)
+        beside, epochs = partial(supervised, model, head=False), 200 if model == "sgc" else None
+        yield Case(f"evaluator {model}", "whole", "evaluate", {"evaluate.model": model}, beside, epochs=epochs)
     for label, params, arguments in (
         ("align", {}, {}),
         ("align in batches of 512", {"align.batch_size": 512}, {"batch_size": 512}),
@@ -60,8 +61,9 @@ def cases(path: Path) -> Iterator[Case]:
     same = {"align.mode": "joint", "backbone.model": "gcn", "purifier.width": 512, "align.classifier_input": "z"}
     yield Case("joint", "proxy_purifier", "joint", same, partial(supervised, "gcn", head=True, joint=True))
     small = {"distill.nodes": 60, "init.mlp_epochs": 1, "init.epochs": 1, "distill.epochs": 1}
-    yield Case("GDEM's distillation", "gdem", "distill", small, partial(plain_models.distillation, data, 300), 300, 100)
-    yield Case("GDEM's evaluation", "gdem", "evaluate", small, partial(plain_models.evaluation, data, 5), 5, 5)
+    beside = partial(plain_models.distillation, data, 1500)
+    yield Case("GDEM's distillation", "gdem", "distill", small, beside, 1500, 1500)
+    yield Case("GDEM's evaluation", "gdem", "evaluate", small, partial(plain_models.evaluation, data, 5), 5, 50)
 
 
 def stage_seconds(path: Path, case: Case, epochs: int, stored: dict[str, object]) -> float:
@@ -78,12 +80,12 @@ def stage_seconds(path: Path, case: Case, epochs: int, stored: dict[str, object]
     raise KeyError(case.stage)
 
 
-def measure(name: str, path: Path, only: str) -> None:
+def measure(name: str, path: Path, only: list[str]) -> None:
     epochs, stored = min(20, max(5, 400_000 // len(np.load(path)["y"]))), {}
     for case in cases(path):
-        if only not in case.label:
+        if not any(text in case.label for text in only):
             continue
-        count = epochs * case.more_epochs
+        count = case.epochs or epochs
         ours, beside = stage_seconds(path, case, count, stored) / count, []
         if case.plain:
             run = case.plain()
@@ -96,7 +98,7 @@ def measure(name: str, path: Path, only: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("graphs", nargs="+")
-    parser.add_argument("--only", default="", help="cases with this text in their label")
+    parser.add_argument("--only", nargs="+", default=[""], help="cases with one of these texts in their label")
     args = parser.parse_args()
     row("graph", "model", "ours, ms", "plain, ms", "ratio")
     with tempfile.TemporaryDirectory() as folder:

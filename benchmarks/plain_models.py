@@ -12,7 +12,7 @@ import dgl
 import numpy as np
 import torch
 import torch.nn.functional as F
-from baseline.plain import Graph, ProxyPurifier, distill, evaluate, gaussian_kl, synthetic_labels
+from baseline.plain import Graph, ProxyPurifier, distill, evaluate, gaussian_kl
 from torch import Tensor, nn
 
 
@@ -110,11 +110,11 @@ def alignment(text: Tensor, batch_size: int | None = None, mmd: bool = False) ->
 
 def distillation(data: Graph, epochs: int) -> Callable[[], object]:
     """On made-up eigenpairs, since the dense solver cannot take a large graph."""
-    nodes, labels = len(data.y), synthetic_labels(data, 60)
+    nodes, labels = len(data.y), torch.arange(60) % data.classes
     eigen = np.arange(nodes), np.linspace(0, 2, 60), np.random.default_rng(0).standard_normal((nodes, 60))
     return lambda: distill(data, eigen, torch.rand(60, data.x.shape[1]), labels, 0, epochs=epochs)
 
 
 def evaluation(data: Graph, epochs: int) -> Callable[[], object]:
-    labels = synthetic_labels(data, 60)
+    labels = torch.arange(60) % data.classes
     return lambda: evaluate(data, torch.eye(60), torch.rand(60, data.x.shape[1]), labels, 0, epochs)
