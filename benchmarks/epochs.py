@@ -1,7 +1,7 @@
 """Milliseconds for an epoch with its validation, on one core, beside plain DGL and PyTorch.
 
     export GLIBC_TUNABLES=glibc.malloc.hugetlb=1   # huge pages, as a study's workers have
-    python benchmarks/epochs.py planetoid/pubmed squirrel path/to/tables generated:338680 [--only TEXT ...]
+    python benchmarks/epochs.py planetoid/pubmed squirrel path/to/tables generated:338680 [--only TEXT]
 
 Ours includes the stage's set-up and its final scoring, spread over a few epochs. The plain version is timed warm.
 """
@@ -80,10 +80,10 @@ def stage_seconds(path: Path, case: Case, epochs: int, stored: dict[str, object]
     raise KeyError(case.stage)
 
 
-def measure(name: str, path: Path, only: list[str]) -> None:
+def measure(name: str, path: Path, only: str) -> None:
     epochs, stored = min(20, max(5, 400_000 // len(np.load(path)["y"]))), {}
     for case in cases(path):
-        if not any(text in case.label for text in only):
+        if only not in case.label:
             continue
         count = case.epochs or epochs
         ours, beside = stage_seconds(path, case, count, stored) / count, []
@@ -98,7 +98,7 @@ def measure(name: str, path: Path, only: list[str]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("graphs", nargs="+")
-    parser.add_argument("--only", nargs="+", default=[""], help="cases with one of these texts in their label")
+    parser.add_argument("--only", default="", help="cases with this text in their label")
     args = parser.parse_args()
     row("graph", "model", "ours, ms", "plain, ms", "ratio")
     with tempfile.TemporaryDirectory() as folder:
