@@ -10,6 +10,8 @@ from importlib.metadata import version
 
 # Without this, importing DGL prints a notice and writes ~/.dgl.
 os.environ.setdefault("DGLBACKEND", "pytorch")
+# CUDA torch otherwise compiles some kernels as they are first used, and fails on a node that has no C compiler.
+os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 # Where `outdated` can be imported, importing ogb asks PyPI for updates, and DGL 2 imports ogb.
 sys.modules.setdefault("outdated", None)  # type: ignore[arg-type]
 if version("dgl").startswith("2.1."):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dglmodels.core.dense import matmul
-from dglmodels.core.layers import affine
+from dglmodels.core.layers import Dropout, add_linear_, affine
 from dglmodels.core.members import Weights
 
 
@@ -35,12 +35,12 @@ class Readout:
     stem: Sequence[Affine] = ()
     branch: Sequence[Affine] = ()
 
-    def __call__(
-        self, z: Tensor, dtype: torch.dtype = torch.float32, drop: Callable[[Tensor], Tensor] = lambda h: h
-    ) -> Tensor:
+    def __call__(self, z: Tensor, dtype: torch.dtype = torch.float32, drop: Dropout | None = None) -> Tensor:
         u, h = self._hidden(z, dtype, drop)
-        outputs = self.skip(u, dtype)
-        return outputs.add_(self.branch[-1](h, dtype)) if self.branch else outputs
+        if not self.branch:
+            return self.skip(u, dtype)
+        last = self.branch[-1]
+        return add_linear_(affine(u, self.skip.weight, self.skip.bias + last.bias, dtype), h, last.weight)
 
     def in_pieces(self, z: Tensor) -> Tensor:
         """In float32, without holding the hidden layers of all nodes at once."""
@@ -48,7 +48,7 @@ class Readout:
 
     def last_inputs(self, z: Tensor) -> Tensor:
         """What `last_layer` maps to the outputs."""
-        u, h = self._hidden(z, torch.float32, lambda h: h)
+        u, h = self._hidden(z, torch.float32, None)
         return torch.cat([u, h], 2) if self.branch else u
 
     def last_layer(self) -> Readout:
@@ -56,14 +56,14 @@ class Readout:
         bias = torch.stack([layer.bias for layer in layers]).sum(0)
         return Readout(Affine(torch.cat([layer.weight for layer in layers], 1), bias))
 
-    def _hidden(self, z: Tensor, dtype: torch.dtype, drop: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+    def _hidden(self, z: Tensor, dtype: torch.dtype, drop: Dropout | None) -> tuple[Tensor, Tensor]:
         u = h = z.to(dtype)
         for layer in self.stem:
             h = layer(h, dtype).relu_()
         if self.stem:
             u = h = torch.cat([u, h], 2)
         for layer in self.branch[:-1]:
-            h = drop(layer(h, dtype).relu_())
+            h = drop.hidden_layer(h, layer.weight, layer.bias) if drop else layer(h, dtype).relu_()
         return u, h
 
     def then(self, head: Affine) -> Readout:

@@ -27,12 +27,12 @@ class UserFile:
     """By path relative to the file's folder."""
 
     def get(self, name: str) -> Any:
-        module = self._module()
+        module = self.load()
         if not hasattr(module, name):
             raise AttributeError(f"{self.path} defines no {name}")
         return getattr(module, name)
 
-    def _module(self) -> ModuleType:
+    def load(self) -> ModuleType:
         version = hashlib.sha256(repr(sorted(self.sources.items())).encode()).hexdigest()[:16]
         if (self.path, version) not in _loaded:
             importlib.import_module("dglmodels")  # so that the user's `import dgl` works

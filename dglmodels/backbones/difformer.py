@@ -9,7 +9,7 @@ from dglmodels.backbones.base import Backbone, BackboneConfig
 from dglmodels.core.dense import matmul
 from dglmodels.core.features import Features
 from dglmodels.core.graph import Graph
-from dglmodels.core.layers import LayerNorm, Linear
+from dglmodels.core.layers import LayerNorm, Linear, affine
 from dglmodels.core.members import Members
 
 
@@ -27,8 +27,8 @@ class Diffusion(nn.Module):
         query, key = self.query(low), self.key(low)
         # Q and K are divided by their Frobenius norms; that is done on the small factors.
         scale = 1 / (_frobenius(query) * _frobenius(key))
-        summary = torch.cat([matmul(key.mT, low), key.sum(1)[:, :, None]], 2) * scale
-        attended, weight = matmul(query, summary.to(low.dtype)).float().split([z.shape[2], 1], 2)
+        summary = torch.cat([matmul(key.mT, low).float(), key.sum(1, dtype=torch.float32)[:, :, None]], 2) * scale
+        attended, weight = affine(query, summary, None, low.dtype).float().split([z.shape[2], 1], 2)
         mixed = (z.sum(1, keepdim=True) + attended) / (z.shape[1] + weight)
         outputs: Tensor = self.norm((mixed + graph.block.smooth(z)).add_(z, alpha=2).mul_(0.25))
         return outputs

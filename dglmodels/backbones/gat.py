@@ -6,10 +6,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dglmodels.backbones.base import BackboneConfig, Layered
-from dglmodels.core.dense import matmul
 from dglmodels.core.features import Features
 from dglmodels.core.graph import Block
-from dglmodels.core.layers import Linear, plus_bias
+from dglmodels.core.layers import Linear, affine, plus_bias
 from dglmodels.core.members import Members
 
 
@@ -26,7 +25,7 @@ class GatConv(nn.Module):
     def forward(self, block: Block, h: Features) -> Tensor:
         edges = block.with_loops
         values = self.linear(h).unflatten(2, (self.heads, -1)).transpose(1, 2).flatten(0, 1)  # [M heads, N, F]
-        as_source, as_target = matmul(values, self.attention.flatten(0, 1).to(values.dtype)).float().unbind(2)
+        as_source, as_target = affine(values, self.attention.flatten(0, 1), None, values.dtype).float().unbind(2)
         scores = as_source.index_select(1, edges.entry_columns) + as_target.index_select(1, edges.entry_rows)
         mixed = edges.times(values, edges.softmax(F.leaky_relu(scores, 0.2)))
         joined: Tensor = mixed.unflatten(0, (-1, self.heads)).transpose(1, 2).flatten(2)

@@ -15,7 +15,7 @@ from dglmodels.core.adam import Adam, Group
 from dglmodels.core.dense import matmul
 from dglmodels.core.features import feature_rows, to_dense
 from dglmodels.core.graph import normalize_dense
-from dglmodels.core.layers import Linear
+from dglmodels.core.layers import Linear, affine
 from dglmodels.core.members import Members
 from dglmodels.core.problem import Problem
 from dglmodels.core.training import History, Phase, train
@@ -48,7 +48,7 @@ class EdgeModel(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         size, dtype = x.shape[1], self.members.dtype
         # Over all pairs, the mean and variance of a_i + b_j are the sums of those of a and b.
-        ends = matmul(x.to(dtype), self.first.to(dtype)).float()
+        ends = affine(x, self.first, None, dtype).float()
         left, right = (ends - ends.mean(1, keepdim=True)).chunk(2, 2)
         scale = self.gains[:, 0] * (left.square() + right.square()).mean(1, keepdim=True).add(1e-5).rsqrt()
         left, right = (left * scale + self.shifts[:, 0]).to(dtype), (right * scale).to(dtype)
@@ -91,7 +91,7 @@ class _Classes:
         """For each class, the cross-entropy's gradient by the weight, transposed: [M C, C, d]."""
         logits = matmul(arranged, weight.mT, bias).unflatten(1, self._weights.shape[1:3])
         errors = ((logits.softmax(3) - self._truth[:, :, None]) * self._weights).flatten(0, 1)
-        by_block = torch.bmm(errors.mT, arranged.reshape(*errors.shape[:2], -1))
+        by_block = matmul(errors.mT, arranged.reshape(*errors.shape[:2], -1))
         return matmul(self._truth.mT, by_block.view(*self._truth.shape[:2], -1)).view(-1, *weight.shape[1:])
 
 

@@ -2,36 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cache
 
 import torch
 
-_WARM_UP = 2
+WARM_UP_STEPS = 2
+"""A step runs this often as it is, so that its buffers and kernels exist before it is captured."""
 
 
-class Replayed:
-    """Runs `step` twice as it is, so that its buffers and kernels exist, then records it and replays the record."""
-
-    def __init__(self, step: Callable[[], None]) -> None:
-        self._step = step
-        self._calls = 0
-        self._replay: Callable[[], None] | None = None
-
-    def __call__(self) -> None:
-        self._calls += 1
-        if self._calls <= _WARM_UP:
-            warm_up(self._step)
-            return
-        if self._replay is None:
-            self._replay = record(self._step)
-        self._replay()
+class Capture(Enum):
+    OFF = auto()
+    ON = auto()
+    CHECKED = auto()
+    """On, with a few replayed epochs compared with eager ones first."""
 
 
-@cache
-def _side_stream(device: int) -> torch.cuda.Stream:
-    """One for each device: cuBLAS keeps a workspace for every stream, and torch's own belongs to the first GPU."""
-    return torch.cuda.Stream(device)
+class CaptureError(RuntimeError):
+    """The training must start again with `Capture.OFF`; if the device is `in_doubt`, in a new process."""
+
+    def __init__(self, reason: str, in_doubt: bool = False) -> None:
+        super().__init__(reason)
+        self.in_doubt = in_doubt
 
 
 def warm_up(step: Callable[[], None]) -> None:
@@ -42,8 +37,50 @@ def warm_up(step: Callable[[], None]) -> None:
     torch.cuda.current_stream().wait_stream(side)
 
 
-def record(step: Callable[[], None]) -> Callable[[], None]:
+def capture(step: Callable[[], None]) -> Callable[[], None]:
+    """A function that launches the step's kernels again. Capturing itself runs none of them."""
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=_side_stream(torch.cuda.current_device())):
-        step()
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()  # a graph has a pool of its own, which cannot use cached blocks
+    # Not `torch.cuda.graph`, which stays on the side stream when the capture cannot be ended.
+    with _no_garbage_collection(), torch.cuda.stream(_side_stream(torch.cuda.current_device())):
+        _delimit(graph.capture_begin)
+        try:
+            step()
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            raise CaptureError(_first_line(error)) from error
+        finally:
+            _delimit(graph.capture_end)
     return graph.replay
+
+
+def _delimit(begin_or_end: Callable[[], None]) -> None:
+    """If either fails, torch's allocator and random generator may go on acting as if a capture were under way."""
+    try:
+        begin_or_end()
+    except Exception as error:
+        raise CaptureError(_first_line(error.__context__ or error), in_doubt=True) from error
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or repr(error)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Freeing an earlier graph would spoil the capture."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+@cache
+def _side_stream(device: int) -> torch.cuda.Stream:
+    """One for each device: cuBLAS keeps a workspace for every stream, and torch's own belongs to the first GPU."""
+    return torch.cuda.Stream(device)

@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from dglmodels.core.dense import matmul
+from dglmodels.core.dense import add_product_, matmul
 from dglmodels.core.features import Features, SparseFeatures
 from dglmodels.core.members import Members
+from dglmodels.core.padding import as_factor, fast_width, padded
 
 AnyFeatures = TypeVar("AnyFeatures", Tensor, Features)
 
 
 def affine(x: Features, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
-    """x [M or 1, N, in] times weight [M, in, out], plus bias [M, 1, out], computed in `dtype`."""
-    weight, bias = weight.to(dtype), None if bias is None else bias.to(dtype)
-    if isinstance(x, Tensor):
-        return matmul(x.to(dtype), weight, bias)
-    product = x.matrix.times(weight, x.values)
-    return product if bias is None else plus_bias(product, bias)
+    """x [M or 1, N, in] times weight [M, in, out], plus bias [M, 1, out], computed in `dtype`.
+
+    A dense x may come padded by `as_factor`.
+    """
+    if isinstance(x, SparseFeatures):
+        product = x.matrix.times(weight.to(dtype), x.values)
+        return product if bias is None else plus_bias(product, bias)
+    inputs, outputs = weight.shape[1:]
+    rows, columns = fast_width(inputs, x.device, dtype), fast_width(outputs, x.device, dtype)
+    bias = None if bias is None else padded(bias, 1, columns, dtype)
+    product = matmul(as_factor(x, dtype), padded(weight, rows, columns, dtype), bias)
+    return product if columns == outputs else product[:, :, :outputs].contiguous()
+
+
+def add_linear_(total: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """total += x times weight, computed in the type of `total`, which must be a fresh result."""
+    dtype = total.dtype
+    if any(width != fast_width(width, x.device, dtype) for width in weight.shape[1:]):
+        return total.add_(affine(x, weight, None, dtype))
+    return add_product_(total, x.to(dtype), weight.to(dtype))
 
 
 def plus_bias(h: Tensor, bias: Tensor) -> Tensor:
@@ -48,6 +63,7 @@ class Dropout(nn.Module):
         super().__init__()
         self.members = members
         self.rates = tuple(rates)
+        self._gains = members.values([1 / (1 - rate) for rate in rates])[:, None, None]
 
     def forward(self, x: AnyFeatures) -> AnyFeatures:
         if not self.training:
@@ -62,6 +78,33 @@ class Dropout(nn.Module):
         dtype = self.members.dtype
         mask = self.members.dropout_mask(self.rates, x.shape[1] * x.shape[2], dtype)
         return x.to(dtype) * mask.view(-1, *x.shape[1:])
+
+    def hidden_layer(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """This dropout of ReLU(x weight + bias), with one pass over the outputs each way.
+
+        The gain of the kept units commutes with ReLU, so it is applied to the weights.
+        """
+        dtype = self.members.dtype
+        if not (self.training and any(self.rates)):
+            return self.forward(affine(x, weight, bias, dtype).relu_())
+        h = affine(x, weight * self._gains, bias * self._gains, dtype)
+        ceilings = self.members.dropout_mask(self.rates, h.shape[1] * h.shape[2], dtype, kept=torch.inf)
+        dropped: Tensor = _CappedReLU.apply(h, ceilings.view(h.shape))  # type: ignore[no-untyped-call]
+        return dropped
+
+
+class _CappedReLU(torch.autograd.Function):
+    """ReLU in place, under ceilings that are 0 for dropped units and infinite for the others."""
+
+    @staticmethod
+    def forward(ctx: Any, h: Tensor, ceilings: Tensor) -> Tensor:
+        ctx.mark_dirty(h)
+        ctx.save_for_backward(h.clamp_(h.new_zeros(()), ceilings))
+        return h
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return torch.ops.aten.threshold_backward(grad, ctx.saved_tensors[0], 0), None
 
 
 class LayerNorm(nn.Module):

@@ -14,9 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dglmodels.core.capture import Capture
+
 Weights = Mapping[str, Tensor]
 
-RECORDING_DEVICES = ("cuda",)
 _WINDOWS = 1 << 16
 _OFFSETS = np.random.default_rng(0).permutation(_WINDOWS)
 _CALLS_APART = 1031  # odd, so that the epochs walk through all the offsets
@@ -45,13 +46,13 @@ class Members:
         device: torch.device | str = "cpu",
         dtype: torch.dtype = torch.float32,
         checkpoints: Checkpoints | None = None,
+        capture: Capture = Capture.CHECKED,
     ) -> None:
         self.seeds = tuple(seeds)
         self.device = torch.device(device)
         self.dtype = dtype
         self.checkpoints = checkpoints
-        # A recorded epoch is replayed without Python, so it may neither read a tensor nor count on the host.
-        self.recorded = self.device.type in RECORDING_DEVICES
+        self.capture = Capture.OFF if self.device.type == "cpu" else capture
         self.clock = torch.zeros(1, dtype=torch.long, device=self.device)
         self.epoch = 0
         self.trainings = 0
@@ -61,7 +62,7 @@ class Members:
         self._owner = torch.tensor([self._distinct.index(seed) for seed in self.seeds], device=self.device)
         self._initializers = [self.rng(seed, "weights") for seed in self._distinct]
         self._offsets = torch.from_numpy(_OFFSETS).to(self.device)
-        self._masks: dict[tuple[tuple[float, ...], torch.dtype], Tensor] = {}
+        self._masks: dict[tuple[tuple[float, ...], torch.dtype, float | None], Tensor] = {}
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -92,17 +93,18 @@ class Members:
         """Later masks must not depend on whether another member of the pack has dropout here."""
         self._calls += 1
 
-    def dropout_mask(self, rates: tuple[float, ...], count: int, dtype: torch.dtype) -> Tensor:
-        """Scaled keep-masks [M, count].
+    def dropout_mask(self, rates: tuple[float, ...], count: int, dtype: torch.dtype, kept: float | None = None) -> Tensor:
+        """Masks [M, count]: 0 for a dropped unit, and for the others `kept`, by default 1 / (1 - rate).
 
         Drawing a mask costs as much as the product beside it. This is a window, at an offset that changes
         with every call, into noise that is drawn once from the seed.
         """
-        masks = self._masks.get((rates, dtype))
+        masks = self._masks.get((rates, dtype, kept))
         if masks is None or masks.shape[1] < count + _WINDOWS:
-            masks = self._masks[rates, dtype] = self._draw_masks(rates, count + count // 8 + _WINDOWS, dtype)
+            masks = self._draw_masks(rates, count + count // 8 + _WINDOWS, dtype, kept)
+            self._masks[rates, dtype, kept] = masks
         self._calls += 1
-        if self.recorded:
+        if self.capture is not Capture.OFF:  # a captured epoch is replayed without Python, so the device must count
             offset = self._offsets.index_select(0, (self.clock * _CALLS_APART + self._calls) % _WINDOWS)
             return masks.index_select(1, torch.arange(count, device=self.device) + offset)
         start = int(_OFFSETS[(self.epoch * _CALLS_APART + self._calls) % _WINDOWS])
@@ -125,13 +127,14 @@ class Members:
             return [dict(state)]
         return [{name: value[m : m + 1] for name, value in state.items()} for m in range(len(self))]
 
-    def _draw_masks(self, rates: tuple[float, ...], count: int, dtype: torch.dtype) -> Tensor:
+    def _draw_masks(self, rates: tuple[float, ...], count: int, dtype: torch.dtype, kept: float | None) -> Tensor:
         # A longer draw starts with the shorter one, so growing the buffer changes no mask.
         words = [self.rng(seed, "dropout").bit_generator.random_raw(-(-count // 4)) for seed in self._distinct]
         noise = self._spread([word.view(np.int16) for word in words])
         rate = self.values(rates)[:, None]
         keep = noise >= (rate * 65536 - 32768).to(torch.int16)
-        return keep.to(dtype).mul_((1 / (1 - rate)).to(dtype))
+        gain = 1 / (1 - rate) if kept is None else torch.full_like(rate, kept)
+        return torch.where(keep, gain.to(dtype), 0)
 
     def _spread(self, per_seed: Sequence[np.ndarray]) -> Tensor:
         stacked = torch.from_numpy(np.stack(per_seed)).to(self.device)

@@ -9,9 +9,10 @@ import torch
 from dglmodels.core.features import Features, SparseFeatures, feature_rows
 from dglmodels.core.graph import Block, Graph, Presmoothed, Structure
 from dglmodels.core.labels import Labels, Targets
+from dglmodels.core.padding import as_factor
 
 # How many dense multiply-adds take as long as one sparse one.
-_SPARSE_COST = {"cpu": 4, "cuda": 200}
+_SPARSE_COST_ON_A_CPU, _SPARSE_COST_ON_A_GPU = 4, 200
 _MOST_DENSE_VALUES = 1 << 27
 
 
@@ -31,7 +32,8 @@ class View:
             matrix, device = x.matrix.matrix, x.matrix.device
             values = [matrix, *steps][-1].shape[0] * matrix.shape[1]
             entries = sum(each.nnz for each in [matrix, *steps])
-            if values > min(_SPARSE_COST.get(device.type, 1) * entries, _MOST_DENSE_VALUES):
+            sparse_cost = _SPARSE_COST_ON_A_CPU if device.type == "cpu" else _SPARSE_COST_ON_A_GPU
+            if values > min(sparse_cost * entries, _MOST_DENSE_VALUES):
                 return self
             for step in steps:
                 matrix = step @ matrix
@@ -39,7 +41,7 @@ class View:
         else:
             for block in blocks[:first]:
                 x = block.smooth(x)
-        return View(Presmoothed(blocks[first:]) if first else self.graph, x.to(dtype), self.targets)
+        return View(Presmoothed(blocks[first:]) if first else self.graph, as_factor(x, dtype), self.targets)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-DGL_DEVICES = ("cpu",)
-"""PyPI's DGL has no GPU kernels."""
 
 
 class Sparse:
@@ -94,9 +92,14 @@ class Sparse:
 
     def _entry_dots(self, by_row: Tensor, by_column: Tensor) -> Tensor:
         """For each entry (i, j), the dot product of by_row[:, i] and by_column[:, j]: [B, entries]."""
-        if self.device.type not in DGL_DEVICES:
-            pairs = by_row.index_select(1, self.entry_rows) * by_column.index_select(1, self.entry_columns)
-            return pairs.sum(2, dtype=torch.float32)
+        if not by_row.is_cpu:  # PyPI's DGL has no GPU kernels
+            # In pieces, since a row for every entry would take the mean degree times the memory of the operands.
+            size = max(self.shape)
+            pieces = [
+                by_row.index_select(1, rows).mul_(by_column.index_select(1, columns)).sum(2, dtype=torch.float32)
+                for rows, columns in zip(self.entry_rows.split(size), self.entry_columns.split(size))
+            ]
+            return torch.cat(pieces, 1)
         import dgl
 
         sources, targets = (side.detach().transpose(0, 1).float().contiguous() for side in (by_column, by_row))

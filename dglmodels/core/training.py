@@ -11,10 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from dglmodels.core.adam import Adam
-from dglmodels.core.capture import Replayed
+from dglmodels.core.capture import WARM_UP_STEPS, Capture, CaptureError, capture, warm_up
 from dglmodels.core.members import Members
 
 CURVE_POINTS = 50
+_CHECKED_EPOCHS = 3
+# A GPU sums in no fixed order, and Adam turns the noise in a gradient near zero into a whole step.
+_TOLERANCES = {"losses": 0.01, "accuracies": 0.02, "weights": 0.2}
 
 
 @dataclass(frozen=True)
@@ -59,31 +62,83 @@ def train(
     first = _resume(members, state)
     members.clock.fill_(first)
 
-    def run_epoch(phase: Phase) -> None:
-        log.set_training(True)
-        # A running sum: a list of small tensors would pin the heap between large freed ones.
-        total, steps = torch.zeros(len(members), device=members.device), 0
-        for losses in phase.losses():
-            phase.optimizer.step(losses)
-            total += losses.detach()
-            steps += 1
-        log.close_epoch(total / steps)
-
-    turns: list[tuple[Phase, Callable[[], None]]] = []
+    turns: list[_PhaseRunner] = []
     for phase in phases:
-        step = partial(run_epoch, phase)
-        turns += [(phase, Replayed(step) if members.recorded and phase.replayable else step)] * phase.epochs
+        turns += [_PhaseRunner(members, phase, log, epochs)] * phase.epochs
     for epoch in range(first, epochs):
-        phase, run = turns[epoch % len(turns)]
-        members.start_epoch(epoch)
-        if phase.prepare:
-            phase.prepare(epoch)
-        run()
+        turns[epoch % len(turns)].run(epoch)
         log.watch(epoch)
         if members.checkpoints and members.checkpoints.due():
             position = torch.tensor([members.trainings, epoch + 1])
             members.checkpoints.save({"position": position} | {str(i): tensor for i, tensor in enumerate(state)})
     return log.finish()
+
+
+class _PhaseRunner:
+    """Runs a phase's epochs. On a GPU it warms up, captures one epoch, and from then on replays it."""
+
+    def __init__(self, members: Members, phase: Phase, log: _Log, epochs: int) -> None:
+        self._members, self._phase, self._log, self._epochs = members, phase, log, epochs
+        self._capture = members.capture if phase.replayable else Capture.OFF
+        self._warm_ups = 0
+        self._replay: Callable[[], None] | None = None
+
+    def run(self, epoch: int) -> None:
+        if self._capture is Capture.OFF:
+            self._run(epoch, self._step)
+            return
+        if self._warm_ups < WARM_UP_STEPS:
+            self._warm_ups += 1
+            self._run(epoch, self._step_on_side_stream)
+            return
+        if self._replay is None:
+            self._members.start_epoch(epoch)
+            self._replay = capture(self._step)
+            if self._capture is Capture.CHECKED:
+                self._check(self._replay, range(epoch, min(epoch + _CHECKED_EPOCHS, self._epochs)))
+        self._run(epoch, self._replay)
+
+    def _run(self, epoch: int, step: Callable[[], None]) -> None:
+        self._members.start_epoch(epoch)
+        if self._phase.prepare:
+            self._phase.prepare(epoch)
+        step()
+
+    def _step(self) -> None:
+        self._log.set_training(True)
+        # A running sum: a list of small tensors would pin the heap between large freed ones.
+        total, steps = torch.zeros(len(self._members), device=self._members.device), 0
+        for losses in self._phase.losses():
+            self._phase.optimizer.step(losses)
+            total += losses.detach()
+            steps += 1
+        self._log.close_epoch(total / steps)
+
+    def _step_on_side_stream(self) -> None:
+        warm_up(self._step)
+
+    def _check(self, replay: Callable[[], None], epochs: range) -> None:
+        """Run the same epochs eagerly and replayed, compare what they did, and leave the training as it was."""
+        optimizer = self._phase.optimizer
+        state = [tensor.detach() for tensor in (*optimizer.state, *self._log.state, self._members.clock)]
+        before = [tensor.clone() for tensor in state]
+
+        def outcome(step: Callable[[], None]) -> dict[str, Tensor]:
+            for epoch in epochs:
+                self._run(epoch, step)
+            moves = [(now.detach() - then).flatten(1) for now, then in zip(optimizer.parameters, before)]
+            found = {"losses": self._log.loss[epochs.start : epochs.stop].T.clone(), "weights": torch.cat(moves, 1)}
+            found["accuracies"] = 1 + self._log.accuracy[epochs.start : epochs.stop].T  # so that the tolerance is absolute
+            for tensor, value in zip(state, before):
+                tensor.copy_(value)
+            return found
+
+        eager, replayed = outcome(self._step_on_side_stream), outcome(replay)
+        for name, tolerance in _TOLERANCES.items():
+            size = eager[name].norm(dim=1)
+            agrees = replayed[name].sub_(eager[name]).norm(dim=1) <= tolerance * size
+            if not (agrees | ~size.isfinite()).all():
+                raise CaptureError(f"replayed epochs gave other {name} than eager ones")
 
 
 def _resume(members: Members, state: Sequence[Tensor]) -> int:
@@ -113,13 +168,13 @@ class _Log:
         self._points = np.unique(np.linspace(0, epochs - 1, min(epochs, CURVE_POINTS)).round().astype(int))
         self._slots = {int(epoch): slot for slot, epoch in enumerate(self._points)}
         blank = partial(torch.zeros, device=members.device)
-        self._loss, self._accuracy = blank(epochs, len(members)), blank(epochs, len(members))
+        self.loss, self.accuracy = blank(epochs, len(members)), blank(epochs, len(members))
         self._top = blank(len(members)) - 1
         self._weights = [tensor.view(len(members), -1) for tensor in model.state_dict().values()]
         self._best = [tensor.clone() for tensor in self._weights] if validate else []
         with torch.no_grad():
             self._watched = {name: blank(len(self._points), len(members)) for name in (watch() if watch else ())}
-        self.state = [self._loss, self._accuracy, self._top, *self._weights, *self._best, *self._watched.values()]
+        self.state = [self.loss, self.accuracy, self._top, *self._weights, *self._best, *self._watched.values()]
 
     def set_training(self, training: bool) -> None:
         # Module.train walks the tree anew, which takes a tenth of a small model's epoch.
@@ -129,13 +184,13 @@ class _Log:
     @torch.no_grad()
     def close_epoch(self, loss: Tensor) -> None:
         members = self._members
-        self._loss.index_copy_(0, members.clock, loss[None])
+        self.loss.index_copy_(0, members.clock, loss[None])
         if self._validate:
             self.set_training(False)
             accuracy = self._validate()
-            self._accuracy.index_copy_(0, members.clock, accuracy[None])
+            self.accuracy.index_copy_(0, members.clock, accuracy[None])
             better = accuracy > self._top
-            if members.recorded or better.any():
+            if not better.is_cpu or better.any():  # asking would make the host wait for a GPU
                 torch.maximum(accuracy, self._top, out=self._top)
                 for weight, best in zip(self._weights, self._best):
                     torch.where(better[:, None], weight, best, out=best)
@@ -151,7 +206,7 @@ class _Log:
         for weight, best in zip(self._weights, self._best):
             weight.copy_(best)
         self._model.eval()
-        loss, accuracy = self._loss.cpu().numpy(), self._accuracy.cpu().numpy()
+        loss, accuracy = self.loss.cpu().numpy(), self.accuracy.cpu().numpy()
         curves = {"loss": loss[self._points]} | {name: log.cpu().numpy() for name, log in self._watched.items()}
         selects = self._validate is not None and len(loss) > 0
         if selects:

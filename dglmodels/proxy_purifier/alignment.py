@@ -12,6 +12,7 @@ from dglmodels.core.adam import Adam, Group
 from dglmodels.core.labels import Labels
 from dglmodels.core.layers import Linear
 from dglmodels.core.members import Members, take_rows
+from dglmodels.core.padding import as_factor
 from dglmodels.core.training import History, Phase, train
 from dglmodels.proxy_purifier import losses
 from dglmodels.proxy_purifier.losses import Moments
@@ -108,7 +109,8 @@ def train_head(
     encode, outer = _narrowest_cut(module)
 
     def represent(rows: Tensor) -> Tensor:
-        return torch.cat([encode(take_rows(z, part)).detach().to(members.dtype) for part in rows.split(8192, 1)], 1)
+        pieces = [as_factor(encode(take_rows(z, part)).detach(), members.dtype) for part in rows.split(8192, 1)]
+        return torch.cat(pieces, 1)
 
     def classify(inputs: Tensor) -> Tensor:
         return (outer.then(Affine.of(head)) if outer else Affine.of(head))(inputs, members.dtype)

@@ -37,25 +37,36 @@ def squared_error_and_moments(p: Tensor, t: Tensor) -> tuple[Tensor, Moments]:
 
 
 class _ErrorAndMoments(torch.autograd.Function):
-    """The three gradients are summed in float32: in bfloat16 the error's would round a small KL term's away."""
+    """The three gradients are summed in float32: in bfloat16 the error's would round a small KL term's away.
+
+    A GPU's kernels compute in float32 whatever they read and write, so there p is never copied to that type.
+    """
 
     @staticmethod
     def forward(ctx: Any, p: Tensor, t: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        rows = p.shape[1]
-        centred = p.to(torch.float32, copy=True)
-        residual = centred - t
-        mean = centred.sum(1) / rows
-        centred -= mean[:, None]
-        ctx.save_for_backward(residual, centred)
-        ctx.dtype = p.dtype
-        return torch.linalg.vector_norm(residual, dim=2).square().mean(1), mean, centred.square().sum(1) / rows
+        rows, ctx.dtype = p.shape[1], p.dtype
+        p = p.float() if p.is_cpu else p
+        residual = torch.sub(p, t, out=torch.empty_like(p))
+        error = torch.linalg.vector_norm(residual, dim=2, dtype=torch.float32).square().mean(1)
+        mean = p.sum(1, dtype=torch.float32) / rows
+        if p.dtype == torch.float32:
+            variance = torch.sub(p, mean[:, None], out=residual).square_().sum(1) / rows
+        else:  # this difference loses less than rounding p did
+            mean_square = torch.linalg.vector_norm(p, dim=1, dtype=torch.float32).square() / rows
+            variance = (mean_square - mean.square()).clamp_(min=0)
+        ctx.save_for_backward(p, t, mean)
+        return error, mean, variance
 
     @staticmethod
     def backward(ctx: Any, by_error: Tensor, by_mean: Tensor, by_variance: Tensor) -> tuple[Tensor, None]:
-        residual, centred = ctx.saved_tensors
-        rows = residual.shape[1]
-        grad = torch.addcmul(by_mean[:, None] / rows, centred, by_variance[:, None] * (2 / rows))
-        return grad.addcmul_(residual, by_error[:, None, None] * (2 / rows)).to(ctx.dtype), None
+        """(2 by_error (p - t) + by_mean + 2 by_variance (p - mean)) / N, gathered by p and by t."""
+        p, t, mean = ctx.saved_tensors
+        rows = p.shape[1]
+        pull, spread = by_error[:, None] * (2 / rows), by_variance * (2 / rows)
+        offset = by_mean / rows - spread * mean
+        rest = torch.addcmul(offset[:, None], t, pull[:, None], value=-1)
+        grad = rest if p.dtype == rest.dtype else torch.empty_like(p)
+        return torch.addcmul(rest, p, (pull + spread)[:, None], out=grad).to(ctx.dtype), None
 
 
 class LinearFit:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from dglmodels.core.dense import matmul
-from dglmodels.core.layers import Dropout, Linear
+from dglmodels.core.layers import Dropout, Linear, affine
 from dglmodels.core.members import Members
 from dglmodels.readout import Affine, Readout
 
@@ -50,7 +50,7 @@ class ProxyPurifier(nn.Module):
         first, *rest = _maps(self.purifier)
         from_z, from_coarse = first.weight.split([self.inputs, last.weight.shape[2]], 1)
         dtype = self.members.dtype if rest else torch.float32
-        through = matmul(last.weight.to(dtype), from_coarse.to(dtype))
+        through = affine(last.weight, from_coarse, None, dtype)
         weight = torch.cat([from_z, through], 1) if stem else from_z + through
         *hidden, final = Affine(weight, matmul(last.bias, from_coarse, first.bias)), *rest
         final = Affine(final.weight * self.scale, final.bias * self.scale)

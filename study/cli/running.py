@@ -117,6 +117,8 @@ def plan(
     stages = [[name, f"{s.tasks:,}", f"{s.missing:,}", duration(s.seconds)] for name, s in found.stages.items()]
     print_table(["Stage", "Distinct tasks", "To run", "Worker time"], stages, [False, True, True, True])
     workers = counted(found.workers, "GPU worker" if found.on_gpu else "CPU worker")
+    if found.cpu_workers_beside:
+        workers += f" and {counted(found.cpu_workers_beside, 'CPU worker')}"
     print(f"\nExpect about {duration(found.seconds)} on {workers}, with {found.worker_bytes / 2**30:.1f} GB for each.")
     for source, names in found.defaults.items():
         print(f"default ({source}): {', '.join(names)}")

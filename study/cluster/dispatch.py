@@ -1,7 +1,6 @@
-"""Between the scheduler and the trials: who trains which pack.
+"""Between the scheduler and the workers: how many there are, and who trains which parcel.
 
-A trial gets its pack only once its worker is up. So no pack waits for a node that is starting or busy, and a worker
-with nothing to do yet stays alive, where Tune would drop it and pay for a new one later.
+A worker gets a parcel only once it is up, so no parcel waits for a node that is starting or busy.
 """
 
 from __future__ import annotations
@@ -10,118 +9,214 @@ import math
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from study.cluster.connection import Cluster
+from study.cluster.autoscaler import is_adding_nodes
+from study.cluster.capacity import DRIVER_ADVICE, cpu_fallback_note
 from study.cluster.exchange import Exchange
-from study.cluster.trainable import Checkpoint, Order
+from study.cluster.nodes import Cluster
+from study.cluster.pool import Assignment, Pool
+from study.cluster.trainable import CaptureFailed, Checkpoint, Message, Order, UnusableGpu
 from study.engine.scheduler import Parcel, Scheduler
-from study.errors import RunError
+from study.errors import RunError, StudyError
 from study.worker.job import Settings
 
-_PACK_SECONDS = {"cpu": 2.0, "gpu": 20.0}
+_CPU_PARCEL_SECONDS, _GPU_PARCEL_SECONDS, _LONGEST_PARCEL_SECONDS = 2, 20, 45
 _POLL_SECONDS = 0.25
 _FAILED_STARTS = 5
 _PATIENCE_SECONDS = 30
+_IDLE_SECONDS = 60
 
 
 class Dispatcher:
-    def __init__(self, scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[int], None]) -> None:
-        self._scheduler, self._cluster, self._settings, self._tick = scheduler, cluster, settings, tick
+    def __init__(
+        self, scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[float], None]
+    ) -> None:
+        """`tick` is called now and then with the seconds left."""
+        self._scheduler, self._cluster, self._tick = scheduler, cluster, tick
+        self._settings = replace(settings, gpu_share=cluster.gpu_share)
         self.exchange_name = f"study-exchange-{uuid.uuid4().hex}"
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         actor: Any = ray.remote(Exchange)
         self._exchange = actor.options(
             name=self.exchange_name, num_cpus=0, scheduling_strategy=here, max_concurrency=100_000
         ).remote()
-        self._slots = cluster.slots()
-        self._starting: set[str] = set()
-        self._idle: list[str] = []
-        self._busy: dict[str, Parcel] = {}
+        self._pools = self._gpus, self._cpus = Pool(on_gpu=True), Pool(on_gpu=False)
         self._data: dict[str, Any] = {}
-        self._failed_starts = self._most_work = 0
-        self._polled = self._active = time.monotonic()
+        self._failed_starts = 0
+        self._polled = time.monotonic()
+        scheduler.estimator.on_gpu = cluster.needs_gpus
+        self._survey()
 
     @property
     def is_done(self) -> bool:
         return not self._scheduler.unsettled
 
-    def admit(self, trial: str) -> bool:
-        """Whether to open another trial."""
-        open_trials = len(self._starting) + len(self._idle) + len(self._busy)
-        # By the most work there has been, so that workers outlive the lull between a search's rounds.
-        self._most_work = max(self._most_work, len(self._scheduler.unsettled))
-        if open_trials >= min(self._slots, self._most_work):
-            return False
-        self._starting.add(trial)
-        return True
+    @property
+    def workers(self) -> int:
+        """The most that were asked for at once, of the kinds that trained."""
+        return self._cpus.most_open + (self._gpus.most_open if self._scheduler.estimator.on_gpu else 0)
 
-    def started(self, trial: str) -> None:
-        self._starting.discard(trial)
-        self._idle.append(trial)
+    def admit(self, trial: str) -> Pool | None:
+        """The pool that wants another worker, if any does."""
+        for pool in self._pools:
+            if pool.open < min(pool.slots, self._demand(pool)):
+                pool.starting.add(trial)
+                pool.most_open = max(pool.most_open, pool.open)
+                return pool
+        return None
+
+    def is_free(self, trial: str) -> None:
+        """It has started, or has ended a step."""
+        self._collect()
+        pool = self._pool_of(trial)
+        if pool and trial not in pool.parked:
+            if pool.remove(trial):
+                self._failed_starts = 0
+            else:
+                self._survey()  # its node may be new
+            pool.idle[trial] = time.monotonic()
         self._hand_out()
 
-    def ended(self, trial: str, error: BaseException | None = None) -> None:
+    def is_lost(self, trial: str, error: BaseException) -> None:
         self._collect()
-        self._starting.discard(trial)
-        self._idle = [other for other in self._idle if other != trial]
-        cause = str(error).strip().splitlines()[-1][:300] if error else ""
-        if parcel := self._busy.pop(trial, None):
+        pool = self._pool_of(trial)
+        if pool and (parcel := pool.remove(trial)):
             self._failed_starts = 0
-            self._scheduler.lose(parcel, cause)
-        elif error:
+            self._scheduler.lose(parcel, str(error).strip().splitlines()[-1][:300])
+        elif pool:
             self._failed_starts += 1
-            if self._failed_starts >= _FAILED_STARTS * self._slots:
+            if self._failed_starts >= _FAILED_STARTS * pool.slots:
                 raise RunError(f"workers keep failing to start; `study doctor` checks the nodes.\n{error}")
         self._hand_out()
 
     def poll(self) -> None:
-        now = time.monotonic()
-        if now - self._polled < _POLL_SECONDS:
+        if time.monotonic() - self._polled < _POLL_SECONDS:
             return
-        self._polled, self._slots = now, self._cluster.slots()
-        if self._busy or self._idle:
-            self._active = now
+        self._polled = time.monotonic()
+        if any(pool.busy for pool in self._pools):
             self._collect()
-            self._hand_out()
-        elif now - self._active > _PATIENCE_SECONDS:
-            self._active = now
-            free = {kind: ray.available_resources().get(kind, 0) for kind in self._cluster.request}
-            self._cluster.say(f"waiting for a worker with {self._cluster.request}; the cluster has {free} free")
-        self._tick(max(len(self._busy), 1))
+        self._survey()
+        self._hand_out()
+        for pool in self._pools:
+            self._mind_waiting(pool)
+        self._tick(max(map(self._seconds_left, self._pools)))
 
     def close(self) -> None:
         ray.kill(self._exchange)
 
+    def _pool_of(self, trial: str) -> Pool | None:
+        return next((pool for pool in self._pools if trial in pool), None)
+
+    def _served_by(self, pool: Pool) -> list[bool]:
+        """Whether it trains the tasks for GPUs, those for cores, or both, as where the nodes declare no cores."""
+        if self._scheduler.estimator.on_gpu and not (self._cpus.room or self._cluster.autoscaled):
+            return [True, False] if pool.on_gpu else []
+        return [pool.on_gpu]
+
+    def _demand(self, pool: Pool) -> int:
+        """At first, workers also start for tasks that wait for their inputs, to be up when those are."""
+        if pool.has_shrunk:
+            return len(pool.busy) + sum(map(self._scheduler.ready.count, self._served_by(pool)))
+        return sum(map(self._scheduler.backlog.count, self._served_by(pool)))
+
+    def _survey(self) -> None:
+        """Nodes come and go, and a GPU may turn out to be unusable."""
+        gpus, cpus, cluster, estimator = self._gpus, self._cpus, self._cluster, self._scheduler.estimator
+        gpus.room = cluster.room(on_gpu=True) - len(gpus.parked) if cluster.may_use_gpus else 0
+        cpus.room = cluster.room(on_gpu=False)
+        if gpus.room > 0:
+            estimator.on_gpu = True
+        elif gpus.parked and estimator.on_gpu:
+            problem = next(iter(gpus.parked.values()))
+            if cluster.needs_gpus or not (cpus.room or cluster.autoscaled):
+                raise StudyError(f"torch can use none of the GPUs: {problem}. {DRIVER_ADVICE}")
+            cluster.say(f"note: {cpu_fallback_note(problem)}")
+            estimator.on_gpu = False
+        free_cores = cpus.room - gpus.running  # a GPU's worker asks for no core, and yet keeps one busy
+        gpus.slots = cluster.slots(True, gpus.room, self._scheduler.backlog.seconds(True))
+        cpus.slots = cluster.slots(False, free_cores, self._scheduler.backlog.seconds(False))
+
+    def _mind_waiting(self, pool: Pool) -> None:
+        now, request = time.monotonic(), self._cluster.request(pool.on_gpu)
+        if pool.running or not (pool.starting and self._demand(pool)):
+            pool.served_at = now
+        if now - pool.served_at < _PATIENCE_SECONDS:
+            return
+        pool.served_at = now
+        if self._cluster.autoscaled and not pool.room and not is_adding_nodes():
+            raise RunError(f"no node has {request}, and the autoscaler is adding none. Check its node types and limits")
+        free = {kind: ray.available_resources().get(kind, 0) for kind in request}
+        self._cluster.say(f"waiting for a worker with {request}; the cluster has {free} free")
+
+    def _seconds_left(self, pool: Pool) -> float:
+        """A pack reports only at its end, so the time that it has run counts as done."""
+        scheduler, now = self._scheduler, time.monotonic()
+        work, longest = sum(map(scheduler.backlog.seconds, self._served_by(pool))), 0.0
+        for assignment in pool.busy.values():
+            expected = sum(map(scheduler.estimator.seconds, scheduler.unfinished(assignment.parcel)))
+            done = min(now - assignment.heard_at, expected)
+            work, longest = work - done, max(longest, expected - done)
+        return max(work / max(len(pool.busy) + pool.available, 1), longest)
+
     def _collect(self) -> None:
-        for message in ray.get(self._exchange.collect.remote()):
-            if isinstance(message, Checkpoint):
-                self._scheduler.store.put_checkpoint(message.key, message.state)
-            else:
-                self._scheduler.finish(message)
+        for trial, message in ray.get(self._exchange.collect.remote()):
+            self._receive(trial, message)
+
+    def _receive(self, trial: str, message: Message) -> None:
+        if isinstance(message, Checkpoint):
+            self._scheduler.store.put_checkpoint(message.key, message.state)
+        elif isinstance(message, CaptureFailed):
+            if self._settings.capture:
+                self._cluster.say(f"note: {message.reason}")
+            self._settings = replace(self._settings, capture=False)
+        elif isinstance(message, UnusableGpu):
+            self._park(trial, message.problem)
+        else:
+            if (pool := self._pool_of(trial)) and trial in pool.busy:
+                pool.busy[trial].heard_at = time.monotonic()
+            self._scheduler.finish(message)
+
+    def _park(self, trial: str, problem: str) -> None:
+        if parcel := self._gpus.remove(trial):
+            self._scheduler.give_back(parcel)
+        is_news = problem not in self._gpus.parked.values()
+        self._gpus.parked[trial] = problem
+        self._survey()
+        if is_news and self._gpus.room > 0:
+            self._cluster.say(f"note: a GPU is left out: {problem}")
 
     def _hand_out(self) -> None:
-        seconds = _PACK_SECONDS["gpu" if self._cluster.on_gpu else "cpu"] * (self._settings.members or 1)
-        while self._idle:
-            devices = math.ceil((len(self._idle) + len(self._starting)) * self._cluster.gpu_share)
-            parcel = self._scheduler.next_parcel(devices, min(seconds, 45), one_pack=self._cluster.on_gpu)
-            if parcel is None and not self.is_done:
-                return
-            trial = self._idle.pop()
-            self._exchange.post.remote(trial, parcel and self._order(parcel))
-            if parcel:
-                self._busy[trial] = parcel
+        for pool in self._pools:
+            while pool.idle and (parcel := self._next_parcel(pool)):
+                trial, _ = pool.idle.popitem()  # the newest, so that those not needed grow old
+                self._exchange.post.remote(trial, self._order(parcel, pool))
+                pool.busy[trial] = Assignment(parcel)
+            unwanted = [trial for trial, since in pool.idle.items() if time.monotonic() - since > _IDLE_SECONDS]
+            for trial in [*pool.idle, *pool.parked] if self.is_done else unwanted:
+                self._exchange.post.remote(trial, None)
+                pool.remove(trial)
+                pool.has_shrunk = True
 
-    def _order(self, parcel: Parcel) -> Order:
+    def _next_parcel(self, pool: Pool) -> Parcel | None:
+        devices = math.ceil(pool.available * self._cluster.gpu_share) if pool.on_gpu else pool.available
+        for on_gpu in self._served_by(pool):
+            seconds = (_GPU_PARCEL_SECONDS if on_gpu else _CPU_PARCEL_SECONDS) * (self._settings.members or 1)
+            if parcel := self._scheduler.next_parcel(devices, min(seconds, _LONGEST_PARCEL_SECONDS), on_gpu):
+                return parcel
+        return None
+
+    def _order(self, parcel: Parcel, pool: Pool) -> Order:
         needed = {key: task.dataset for task in parcel.tasks for key in task.job.data.arrays.values()}
         for key in needed.keys() - self._data.keys():
             self._data[key] = ray.put({name: np.asarray(array) for name, array in needed[key].arrays(key).items()})
         return Order(
-            self._settings,
+            replace(self._settings, device="cuda" if pool.on_gpu else "cpu"),  # one without a GPU may see them all
             parcel.jobs,
             {key: np.frombuffer(content, np.uint8) for key, content in parcel.inputs.items()},
             parcel.checkpoints,

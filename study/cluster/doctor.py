@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from study.cluster.connection import connect
-from study.cluster.resources import allotted_gpus
+from study.cluster.allotment import allotted_gpus
 from study.engine.options import Options
 from study.versions import versions
 

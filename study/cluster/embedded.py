@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from study.cluster.resources import allotted_cpus, allotted_memory
+from study.cluster.allotment import allotted_cpus, allotted_memory
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",

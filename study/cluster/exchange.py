@@ -13,19 +13,17 @@ from typing import Any
 class Exchange:
     def __init__(self) -> None:
         self._orders: dict[str, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
-        self._messages: list[Any] = []
+        self._messages: list[tuple[str, Any]] = []
 
     async def post(self, trial: str, order: Any) -> None:
         self._orders[trial].put_nowait(order)
 
     async def take(self, trial: str) -> Any:
-        order = await self._orders[trial].get()
-        del self._orders[trial]
-        return order
+        return await self._orders[trial].get()
 
-    async def send(self, messages: list[Any]) -> None:
-        self._messages += messages
+    async def send(self, trial: str, messages: list[Any]) -> None:
+        self._messages += [(trial, message) for message in messages]
 
-    async def collect(self) -> list[Any]:
+    async def collect(self) -> list[tuple[str, Any]]:
         messages, self._messages = self._messages, []
         return messages

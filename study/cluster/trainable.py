@@ -1,17 +1,22 @@
-"""The Tune trainable. Each trial trains one pack; the actor, with the data on its device, serves trial after trial."""
+"""The Tune trainable. A trial is a worker, which keeps the data on its device and trains one parcel at each step."""
 
 from __future__ import annotations
 
-import logging
+import socket
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import ray
 from ray import tune
 
+from study.store.records import Result
+from study.worker.failures import DeviceInDoubtError
 from study.worker.job import Job, Settings
+
+if TYPE_CHECKING:
+    from study.worker.execute import Executor
 
 _SECONDS_BETWEEN_DELIVERIES = 0.5
 
@@ -33,40 +38,60 @@ class Checkpoint:
     state: bytes
 
 
+@dataclass(frozen=True)
+class CaptureFailed:
+    reason: str
+
+
+@dataclass(frozen=True)
+class UnusableGpu:
+    problem: str
+
+
+Message = Result | Checkpoint | CaptureFailed | UnusableGpu
+
+
 class PackTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         from study.worker import execute
 
-        logging.getLogger("ray.tune").setLevel(logging.ERROR)  # it advises reusing actors, which is done
         self._worker = execute
         self._exchange: Any = ray.get_actor(config["exchange"])
-        self._executor: execute.Executor | None = None
+        self._executor: Executor | None = None
         self._data: dict[str, Any] = {}
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        return True
 
     def step(self) -> dict[str, Any]:
         order = cast(Order | None, ray.get(self._exchange.take.remote(self.trial_id)))
         if order is None:
-            return {"done": True, "tasks": 0}
+            return {"done": True}
         self._data.update(order.data)
-        if self._executor is None:
-            place = {"node": ray.get_runtime_context().get_node_id()[:8], "gpus": list(map(str, ray.get_gpu_ids()))}
-            self._executor = self._worker.Executor(order.settings, lambda key: ray.get(self._data[key]), place)
-            self._executor.take_over_process()
+        executor = self._executor = self._executor or self._new_executor(order.settings)
+        if executor.gpu_problem:
+            self._send([UnusableGpu(f"on {socket.gethostname()}, {executor.gpu_problem}")])
+            return {"tasks": 0}
+        executor.captures &= order.settings.capture
         materials = self._worker.Materials(order.inputs, order.checkpoints, order.memory)
-        finished, delivered = [], time.monotonic()
-        for result in self._executor.run(
-            order.jobs, materials, lambda key, state: self._send([Checkpoint(key, state)])
-        ):
-            finished.append(result)
-            if time.monotonic() - delivered > _SECONDS_BETWEEN_DELIVERIES:
-                self._send(finished)
-                finished, delivered = [], time.monotonic()
+        finished: list[Message] = []
+        delivered = time.monotonic()
+        try:
+            for result in executor.run(order.jobs, materials, lambda key, state: self._send([Checkpoint(key, state)])):
+                finished.append(result)
+                if time.monotonic() - delivered > _SECONDS_BETWEEN_DELIVERIES:
+                    self._send(finished)
+                    finished, delivered = [], time.monotonic()
+        except DeviceInDoubtError:
+            self._send(finished)
+            raise  # Tune ends the process
         self._send(finished)
-        return {"done": True, "tasks": len(order.jobs)}
+        return {"tasks": len(order.jobs)}
 
-    def _send(self, messages: list[Any]) -> None:
+    def _new_executor(self, settings: Settings) -> Executor:
+        place = {"node": ray.get_runtime_context().get_node_id()[:8], "gpus": list(map(str, ray.get_gpu_ids()))}
+        self._worker.take_over_process(settings.threads)
+        executor = self._worker.Executor(settings, lambda key: ray.get(self._data[key]), place)
+        executor.on_capture_failure = lambda reason: self._send([CaptureFailed(reason)])
+        return executor
+
+    def _send(self, messages: list[Message]) -> None:
         if messages:
-            ray.get(self._exchange.send.remote(messages))
+            ray.get(self._exchange.send.remote(self.trial_id, messages))

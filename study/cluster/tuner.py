@@ -8,18 +8,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
-from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
 
-from study.cluster.connection import Cluster
+from study.cluster.nodes import Cluster
 from study.cluster.dispatch import Dispatcher
 from study.cluster.embedded import environment
 from study.cluster.trainable import PackTrainable
@@ -33,6 +31,7 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
     "TUNE_MAX_PENDING_TRIALS_PG": "10000",
+    "TUNE_RESULT_BUFFER_LENGTH": "1",
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1000000",
     "RAY_AIR_NEW_OUTPUT": "0",
 }
@@ -54,11 +53,12 @@ class _Link:
         return self
 
 
-class _PackSearcher(_Link, Searcher):
+class _WorkerSearcher(_Link, Searcher):
     def suggest(self, trial_id: str) -> Any:
         if self.dispatcher.is_done:
             return Searcher.FINISHED
-        return {"exchange": self.dispatcher.exchange_name} if self.dispatcher.admit(trial_id) else None
+        pool = self.dispatcher.admit(trial_id)
+        return None if pool is None else {"exchange": self.dispatcher.exchange_name, "on_gpu": pool.on_gpu}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass
@@ -74,14 +74,14 @@ class _Events(_Link, tune.Callback):
         self._events: deque[Callable[[], None]] = deque()
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._events.append(partial(self.dispatcher.started, trial.trial_id))
+        self._events.append(partial(self.dispatcher.is_free, trial.trial_id))
 
-    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._events.append(partial(self.dispatcher.ended, trial.trial_id))
+    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any) -> None:
+        self._events.append(partial(self.dispatcher.is_free, trial.trial_id))
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         error = trial.get_pickled_error() or RuntimeError(trial.get_error())
-        self._events.append(partial(self.dispatcher.ended, trial.trial_id, error))
+        self._events.append(partial(self.dispatcher.is_lost, trial.trial_id, error))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         while self._events:
@@ -97,31 +97,22 @@ class _WhenDone(_Link, tune.Stopper):
         return self.dispatcher.is_done
 
 
-class _NewestFirst(FIFOScheduler):
-    """A freed worker goes to the newest trial. Given to the oldest, it would cancel a worker that is starting."""
-
-    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        recent = reversed(tune_controller.get_trials()[-10_000:])
-        return next((trial for trial in recent if trial.status == Trial.PENDING), None)
-
-
-def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[int], None]) -> None:
-    scheduler.estimator.on_gpu, scheduler.working_since = cluster.on_gpu, time.monotonic()
-    # A worker that asked for no GPU may still see them all.
-    settings = replace(settings, gpu_share=cluster.gpu_share) if cluster.on_gpu else replace(settings, device="cpu")
+def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[float], None]) -> int:
+    """Returns the number of workers. `tick` is called now and then with the seconds left."""
+    scheduler.working_since = time.monotonic()
     dispatcher = Dispatcher(scheduler, cluster, settings, tick)
+    requests = {on_gpu: tune.PlacementGroupFactory([cluster.request(on_gpu)]) for on_gpu in (False, True)}
     with (
         tempfile.TemporaryDirectory(prefix="study-tune-") as folder,
         environment(_TUNE_SETTINGS),
         _tidy(dispatcher, cluster),
     ):
         tune.Tuner(
-            tune.with_resources(PackTrainable, tune.PlacementGroupFactory([cluster.request])),
+            tune.with_resources(PackTrainable, lambda config: requests[config["on_gpu"]]),
             tune_config=tune.TuneConfig(
-                search_alg=_PackSearcher().linked(dispatcher),
-                scheduler=_NewestFirst(),  # type: ignore[no-untyped-call]
+                search_alg=_WorkerSearcher().linked(dispatcher),
                 num_samples=-1,
-                reuse_actors=True,
+                reuse_actors=False,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
@@ -135,6 +126,7 @@ def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: 
         ).fit()
     if not dispatcher.is_done:
         raise RunError("Ray Tune stopped early. What had finished is stored; the same command goes on from there")
+    return dispatcher.workers
 
 
 @contextmanager

@@ -51,7 +51,7 @@ def export(
     inputs = {key: results.store.tensors(key) for key in job.inputs.values()}
     if None in inputs.values():
         raise StudyError("a stored result of this cell is damaged. Run the study again to recompute it")
-    task = Executor(Settings(precision="float32"), dataset.arrays).pack([job], Materials(inputs)).tasks[0]
+    task = Executor(Settings(device="cpu", precision="float32"), dataset.arrays).pack([job], Materials(inputs)).tasks[0]
     settings = {"study": manifest.name, "method": entry.method, "dataset": dataset.label, "seed": seed, **entry.params}
     if isinstance(entry.dataset, dict):
         settings["columns"] = {key: value for key, value in entry.dataset.items() if key in _READ_AGAIN}

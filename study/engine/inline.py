@@ -1,6 +1,9 @@
-"""A cell in this process, without Ray or the store."""
+"""Cells in this process, without Ray or the store."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
 
 from study.design.tasks import Cell
 from study.errors import RunError
@@ -23,3 +26,22 @@ def run_cell(cell: Cell, settings: Settings, kept: dict[str, Result] | None = No
             raise RunError(f"{task.job.stage} failed: {result.record.error}")
     kept.update({task.key: results[task.key] for task in cell.tasks[:-1]})
     return cell_metrics([result.record for result in results.values()])
+
+
+def run_packed(
+    cells: Sequence[Cell], settings: Settings, on_capture_failure: Callable[[str], None] | None = None
+) -> dict[str, Result]:
+    """Cells of one data set, stage by stage and in packs, as a worker trains them. It stops after a stage that fails."""
+    from study.worker.execute import Executor, Materials
+
+    tasks = {task.key: task for cell in cells for task in cell.tasks}.values()
+    memory = {task.key: task.cost.memory for task in tasks if task.cost}
+    executor = Executor(settings, cells[0].tasks[0].dataset.arrays)
+    executor.on_capture_failure = on_capture_failure or executor.on_capture_failure
+    results: dict[str, Result] = {}
+    for _, stage in groupby(sorted(tasks, key=lambda task: (task.depth, task.job.shape)), lambda task: task.depth):
+        materials = Materials({key: result.tensors for key, result in results.items()}, memory=memory)
+        results |= {result.record.key: result for result in executor.run([task.job for task in stage], materials)}
+        if any(result.record.error for result in results.values()):
+            break
+    return results

@@ -47,6 +47,10 @@ class Options:
         return None if address in ("", "local") else address
 
     @property
+    def demanded_gpus(self) -> int:
+        return self.gpus or int(self.device == "cuda")
+
+    @property
     def worker_settings(self) -> Settings:
         device = "cuda" if self.gpus else self.device
         return Settings(device=device, precision=self.precision, threads=self.threads, members=self.pack)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from study.cluster.resources import local_capacity
+from study.cluster.capacity import local_capacity
 from study.design.blueprint import Blueprint
 from study.design.expansion import corners
 from study.design.tasks import Cell
@@ -37,6 +37,8 @@ class Plan:
     stages: dict[str, StagePlan]
     workers: int
     on_gpu: bool
+    cpu_workers_beside: int
+    """Beside those on GPUs, for the stages that cannot use one."""
     seconds: float
     worker_bytes: float
     defaults: dict[str, list[str]]
@@ -61,8 +63,8 @@ def make_plan(study: Study, options: Options) -> Plan:
     estimator = Estimator(options.precision)
     estimator.on_gpu = capacity.gpus > 0
     for key, record in records.items():
-        if record and key in have and (record.place.get("device") == "cuda") == estimator.on_gpu:
-            estimator.learn(tasks[key], record.seconds)
+        if record and key in have:
+            estimator.learn(tasks[key], record)
     repeats = dict.fromkeys(tasks, 1.0)
     changed = [n for n, now in blueprint.maker.sources.items() if earlier and earlier.sources.get(n, now) != now]
     if search := study.search:
@@ -84,10 +86,14 @@ def make_plan(study: Study, options: Options) -> Plan:
         due = [task for task in own if task.key in missing]
         needed = round(sum(repeats[task.key] for task in due))
         stages[name] = StagePlan(max(len(own), needed), needed, sum(estimator.seconds(t) * repeats[t.key] for t in due))
-    work = sum(stage.seconds for stage in stages.values())
+    work = {False: 0.0, True: 0.0}  # by whether it is a GPU's
+    for key in missing:
+        work[estimator.uses_gpu(tasks[key])] += estimator.seconds(tasks[key]) * repeats[key]
+    busiest = max(work[False] / capacity.cpu_workers, work[True] / max(capacity.gpus, 1))
     chain = max(sum(estimator.seconds(task) for task in cell.tasks if task.key in missing) for cell in cells)
     notes = [
         *blueprint.notes,
+        *filter(None, [capacity.note]),
         *(f"{name} has changed since the last run" for name in changed),
         *dict.fromkeys(_caveats(cells, options)),
     ]
@@ -97,9 +103,10 @@ def make_plan(study: Study, options: Options) -> Plan:
         cells=total,
         stored=stored,
         stages=stages,
-        workers=capacity.workers,
+        workers=capacity.gpu_workers or capacity.cpu_workers,
         on_gpu=estimator.on_gpu,
-        seconds=START_UP_SECONDS + max(work / (capacity.gpus or capacity.workers), chain) if work else 0.0,
+        cpu_workers_beside=capacity.cpu_workers if capacity.gpus and work[False] else 0,
+        seconds=START_UP_SECONDS + max(busiest, chain) if busiest else 0.0,
         worker_bytes=WORKER_BYTES + max((task.cost.memory for task in tasks.values() if task.cost), default=0),
         defaults=_defaults(blueprint),
         notes=notes,

@@ -30,7 +30,15 @@ def write_run_file(
         "precision": options.precision,
         "study": manifest.document,
         "versions": manifest.versions,
-        "hardware": {"system": platform.platform(), **hardware},
+        "hardware": {"system": platform.platform(), **_devices(tally), **hardware},
         "tracking": tracking,
     }
     write_atomically(results.folder / "run.json", json.dumps(facts, indent=2, ensure_ascii=False) + "\n")
+
+
+def _devices(tally: Tally) -> dict[str, object]:
+    """As the workers reported them. `device` is the GPU if any task ran on one."""
+    used = {device for counts in tally.devices.values() for device in counts}
+    if not used:
+        return {}
+    return {"device": min(used - {"cpu"}, default="cpu"), "stage_devices": tally.devices}

@@ -87,29 +87,27 @@ class Run:
         from study.cluster.connection import connect
 
         scheduler = self._scheduler
-        self._blueprint.embed_texts()  # before the workers start: it wants every core
         with connect(self._options, scheduler.unsettled.values(), self._progress.say) as cluster, interruptible():
             from study.cluster.tuner import run_packs
 
-            self._hardware = cluster.describe()
+            self._blueprint.embed_texts()  # before the workers start: it wants every core
             self._save()
             self._folder.set_state(
                 state="running", pid=os.getpid(), host=socket.gethostname(), command=self._resume_command
             )
             tracker.follow(self._folder)
-            run_packs(scheduler, cluster, self._options.worker_settings, self._tick)
+            workers = run_packs(scheduler, cluster, self._options.worker_settings, self._tick)
+            self._hardware = {"workers": workers, **cluster.describe()}
 
-    def _tick(self, workers: int) -> None:
+    def _tick(self, seconds_left: float) -> None:
         scheduler, study = self._scheduler, self._study
-        tally, total, seconds = scheduler.tally, scheduler.tally.cells, scheduler.seconds_left()
+        tally, total = scheduler.tally, scheduler.tally.cells
         if study.search:
             each = study.search.most_cells(len(study.seeds))
             total = max(total, each * len(self._blueprint.slots))
             if tally.computed:  # later rounds are not known yet, so they go by the pace so far
-                seconds = (
-                    workers * (time.monotonic() - scheduler.working_since) / tally.computed * (total - tally.settled)
-                )
-        self._progress.update(tally.settled, total, tally.failed, seconds / workers)
+                seconds_left = (time.monotonic() - scheduler.working_since) / tally.computed * (total - tally.settled)
+        self._progress.update(tally.settled, total, tally.failed, seconds_left)
         if self._unsaved and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
             self._save()
 

@@ -1,16 +1,15 @@
-"""Which tasks are missing, which are ready, and which go to a worker together."""
+"""Which tasks are missing, which are ready, and what becomes of their results."""
 
 from __future__ import annotations
 
-import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
 
 from study.design.tasks import Cell, PlannedTask
-from study.engine.estimate import Estimator
+from study.engine.estimate import Backlog, Estimator
+from study.engine.ready import ReadyTasks
 from study.store.records import OUT_OF_MEMORY, Record, Result, cell_metrics
 from study.store.store import Store
 from study.worker.job import Job
@@ -19,8 +18,7 @@ Campaign = Generator[Sequence[Cell], None, None]
 """Yields cells, and is resumed when each has a result. A grid yields once; a search, round after round."""
 
 ATTEMPTS = 3
-_MOST_TASKS = 512
-_MOST_MEMBERS = 128
+"""Of a task alone, when its worker is lost."""
 
 
 def at_once(cells: Sequence[Cell]) -> Campaign:
@@ -56,6 +54,8 @@ class Tally:
     failed: int = 0
     tasks: Counter[str] = field(default_factory=Counter)
     """Those that ran, by stage."""
+    devices: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """Where they ran, by stage."""
 
     @property
     def settled(self) -> int:
@@ -72,6 +72,7 @@ class Scheduler:
         """Transient failures by key. They are not stored, so the next run tries again."""
         self.on_failure: Callable[[Record], None] = lambda record: None
         self.unsettled: dict[str, PlannedTask] = {}
+        self.backlog, self.ready = Backlog(estimator), ReadyTasks(estimator)
         self.working_since = 0.0
         """When the workers were started, by `time.monotonic`."""
         self._retry_failed, self._earlier_faults = retry_failed, earlier_faults
@@ -79,11 +80,9 @@ class Scheduler:
         self._ran: set[str] = set()
         self._cells: set[tuple[str, ...]] = set()
         self._waits: dict[str, list[_Wait]] = defaultdict(list)
-        self._ready: dict[str, list[tuple[float, str, int, PlannedTask]]] = defaultdict(list)
-        self._attempts: Counter[str] = Counter()
-        self._order = count()
+        self._lost: set[str] = set()
+        self._lost_alone: Counter[str] = Counter()
         self._due: deque[Callable[[], None]] = deque()
-        self._nominal: dict[str, float] = defaultdict(float)
 
     def start(self, campaigns: Sequence[Campaign]) -> None:
         self._due.extend(partial(self._advance, campaign) for campaign in campaigns)
@@ -99,57 +98,60 @@ class Scheduler:
         new = [self.faults[t.key] for t in cell.tasks if t.key in self.faults and t.key not in self._earlier_faults]
         return any(not fault.startswith(OUT_OF_MEMORY) for fault in new)
 
-    def seconds_left(self) -> float:
-        """Of one worker, for the tasks known so far."""
-        return sum(seconds * self.estimator.correction(function) for function, seconds in self._nominal.items())
-
-    def next_parcel(self, idle_workers: int, seconds: float, one_pack: bool = False) -> Parcel | None:
-        """Ready tasks of one stage that take about `seconds`, and leave the other idle workers their share.
-
-        Later stages go first, so that cells finish early; within a stage, long tasks go first. With `one_pack`, all
-        have one shape, and other shapes are left to other workers.
-        """
-        while queues := [queue for queue in self._ready.values() if queue]:
-            queue = max(queues, key=lambda queue: queue[0][-1].depth)
-            limit = min(-(-len(queue) // idle_workers), _MOST_MEMBERS if one_pack else _MOST_TASKS)
-            tasks = [heapq.heappop(queue)[-1]]
-            planned = self.estimator.seconds(tasks[0])
-            while len(tasks) < limit and (planned := planned + self.estimator.seconds(queue[0][-1])) <= seconds:
-                # A task that was lost goes alone: it may be what killed the worker.
-                if tasks[0].key in self._attempts or queue[0][-1].key in self._attempts:
-                    break
-                if one_pack and queue[0][-1].job.shape != tasks[0].job.shape:
-                    break
-                tasks.append(heapq.heappop(queue)[-1])
+    def next_parcel(self, idle_workers: int, seconds: float, on_gpu: bool = False) -> Parcel | None:
+        while tasks := self.ready.take(idle_workers, seconds, on_gpu):
             if parcel := self._load(tasks):
                 return parcel
         return None
+
+    def unfinished(self, parcel: Parcel) -> list[PlannedTask]:
+        return [task for task in parcel.tasks if task.key in self.unsettled]
 
     def finish(self, result: Result) -> None:
         record = result.record
         if record.key not in self.unsettled:
             return
         if not record.error:
-            self.estimator.learn(self.unsettled[record.key], record.seconds)
+            self.estimator.learn(self.unsettled[record.key], record)
         if result.transient:
             self.faults[record.key] = str(record.error)
         else:
             self.store.put(result)
         self._ran.add(record.key)
         self.tally.tasks[record.stage] += 1
+        if record.place:
+            self.tally.devices[record.stage][record.device] += 1
         self._settle(record)
         self._drain()
 
+    def give_back(self, parcel: Parcel) -> None:
+        """Its worker could not begin."""
+        for task in self.unfinished(parcel):
+            self.ready.add(task)
+
     def lose(self, parcel: Parcel, cause: str) -> None:
-        """Its worker died. What it had not finished runs again, a bounded number of times."""
-        for task in parcel.tasks:
-            if task.key in self.unsettled:
-                self._attempts[task.key] += 1
-                if self._attempts[task.key] < ATTEMPTS:
-                    self._enqueue(task)
-                else:
-                    error = f"its worker was lost {ATTEMPTS} times: {cause}"
-                    self.finish(Result(Record(key=task.key, stage=task.job.stage, error=error), None, transient=True))
+        """Its worker died. What it had not finished runs again: whole, and after that in halves, since a task may be
+        what kills the worker.
+        """
+        tasks = self.unfinished(parcel)
+        keys = {task.key for task in tasks}
+        was_lost_before = keys <= self._lost
+        self._lost |= keys
+        if len(tasks) == 1:
+            self._lose_alone(tasks[0], cause)
+        elif tasks and was_lost_before:
+            self.ready.add_together(tasks[: len(tasks) // 2])
+            self.ready.add_together(tasks[len(tasks) // 2 :])
+        elif tasks:
+            self.ready.add_together(tasks)
+
+    def _lose_alone(self, task: PlannedTask, cause: str) -> None:
+        self._lost_alone[task.key] += 1
+        if self._lost_alone[task.key] < ATTEMPTS:
+            self.ready.add_together([task])
+            return
+        error = f"its worker was lost {ATTEMPTS} times: {cause}"
+        self.finish(Result(Record(key=task.key, stage=task.job.stage, error=error), None, transient=True))
 
     def _advance(self, campaign: Campaign) -> None:
         cells = next(campaign, None)
@@ -184,7 +186,7 @@ class Scheduler:
 
     def _schedule(self, task: PlannedTask) -> None:
         self.unsettled[task.key] = task
-        self._nominal[task.job.function] += self.estimator.nominal(task)
+        self.backlog.add(task)
         self._after(task.inputs, partial(self._release, task))
 
     def _release(self, task: PlannedTask) -> None:
@@ -192,11 +194,7 @@ class Scheduler:
         if failed:
             self._settle(Record(key=task.key, stage=task.job.stage, error=failed.error), report=False)
         else:
-            self._enqueue(task)
-
-    def _enqueue(self, task: PlannedTask) -> None:
-        entry = -self.estimator.nominal(task), task.job.shape, next(self._order), task
-        heapq.heappush(self._ready[task.job.function], entry)
+            self.ready.add(task)
 
     def _load(self, tasks: Sequence[PlannedTask]) -> Parcel | None:
         """None if an input turns out to be damaged. It is then computed again, and the tasks wait for it."""
@@ -215,7 +213,7 @@ class Scheduler:
 
     def _settle(self, record: Record, report: bool = True) -> None:
         if task := self.unsettled.pop(record.key, None):
-            self._nominal[task.job.function] -= self.estimator.nominal(task)
+            self.backlog.remove(task)
         self._records[record.key] = replace(record, curves={}, place={}, traceback=None)
         if record.error and report:
             self.on_failure(record)

@@ -25,6 +25,10 @@ class Record:
     """Only where it was measured, alone."""
     place: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def device(self) -> str:
+        return str(self.place.get("device", "cpu"))
+
 
 @dataclass(frozen=True)
 class Result:

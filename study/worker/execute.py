@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import gc
 import math
+import os
 import pkgutil
 import random
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -18,19 +20,24 @@ import numpy as np
 import torch
 from safetensors.torch import load, save
 
-from dglmodels.core.hardware import has_bfloat16, keep_freed_memory, release_freed_memory
+from dglmodels.core import hardware
+from dglmodels.core.capture import Capture, CaptureError
+from dglmodels.core.members import Members
+from study.errors import StudyError
 from study.interface.output import Curve, Output
-from study.store.records import OUT_OF_MEMORY, Record, Result
-from study.usercode import own_traceback
+from study.store.records import Record, Result
 from study.worker.checkpoints import SentCheckpoints
 from study.worker.data import DataCache, Fetch
+from study.worker.failures import DeviceInDoubtError, failed, is_out_of_memory, reason_of
 from study.worker.job import Job, Settings
 from study.worker.measure import peak_memory
+from study.worker.pack_size import PackSizer
 from study.worker.task import Pack
 
 _LARGE_BYTES = 1 << 28
-_TRANSIENT = (OSError, ImportError, MemoryError)
-"""Faults of the machine, not of the cell."""
+
+SendCheckpoint = Callable[[str, bytes], None]
+"""Takes a long job's key and its state."""
 
 
 @dataclass(frozen=True)
@@ -43,54 +50,84 @@ class Materials:
     """Each job's expected peak."""
 
 
+def take_over_process(threads: int) -> None:
+    """Settings for a process that does nothing else."""
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # NVIDIA's libraries obey this, whatever torch asks of them
+    hardware.keep_freed_memory()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # weight decay drives weights there, where a processor is many times slower
+
+
 class Executor:
     def __init__(self, settings: Settings, fetch: Fetch, place: Mapping[str, Any] | None = None) -> None:
         self.cache = DataCache(fetch)
+        self.captures = settings.capture
+        self.on_capture_failure: Callable[[str], None] = lambda reason: print(f"note: {reason}", file=sys.stderr)
         self._settings = settings
+        self._sizer = PackSizer(settings)
         self._rehearsed: set[str] = set()
-        usable = settings.device != "cpu" and torch.cuda.is_available()
-        self._gpu = torch.device("cuda", torch.cuda.current_device()) if usable else None
+        self._checked: set[str] = set()
+        """The stage functions whose replayed epochs have been compared with eager ones."""
+        problem = None if settings.device == "cpu" else hardware.gpu_problem()
+        self.gpu_problem = problem if settings.device == "cuda" else None
+        self._gpu = None if settings.device == "cpu" or problem else hardware.gpu_device()
         self._place = {"host": socket.gethostname(), **(place or {})}
-
-    def take_over_process(self) -> None:
-        """Settings for a process that does nothing else."""
-        keep_freed_memory()
-        torch.set_num_threads(self._settings.threads)
-        torch.set_flush_denormal(True)  # weight decay drives weights there, where a processor is many times slower
 
     def pack(self, jobs: Sequence[Job], materials: Materials, checkpoints: SentCheckpoints | None = None) -> Pack:
         device = self._device(jobs[0])
-        dtype = torch.bfloat16 if self._settings.precision == "fast" and has_bfloat16(device) else torch.float32
-        return Pack(jobs, lambda key: load(bytes(materials.inputs[key])), self.cache, device, dtype, checkpoints)
+        dtype = torch.bfloat16 if self._settings.precision == "fast" and hardware.has_bfloat16(device) else torch.float32
+        capture = Capture.ON if jobs[0].function in self._checked else Capture.CHECKED
+        members = Members(
+            [job.seed for job in jobs],
+            jobs[0].stage,
+            device,
+            dtype,
+            checkpoints,
+            capture if self.captures else Capture.OFF,
+        )
+        return Pack(jobs, lambda key: load(bytes(materials.inputs[key])), self.cache, members)
 
-    def run(
-        self, jobs: Sequence[Job], materials: Materials, send: Callable[[str, bytes], None] | None = None
-    ) -> Iterator[Result]:
-        """A result for every job, whatever happens to it. `send` takes a long job's checkpoints."""
+    def run(self, jobs: Sequence[Job], materials: Materials, send: SendCheckpoint | None = None) -> Iterator[Result]:
+        """A result for every job, whatever happens to it, unless DeviceInDoubtError is raised."""
         for _, same in groupby(jobs, lambda job: job.shape):
             waiting = list(same)
             while waiting:
-                size = self._width(waiting, materials)
+                size = self._pack_size(waiting, materials)
                 yield from self._isolated(waiting[:size], materials, send)
                 waiting = waiting[size:]
 
-    def train(
-        self, jobs: Sequence[Job], materials: Materials, send: Callable[[str, bytes], None] | None = None
-    ) -> list[Result]:
+    def train(self, jobs: Sequence[Job], materials: Materials, send: SendCheckpoint | None = None) -> list[Result]:
         """Jobs of one shape, as one model. Errors are raised."""
+        if self.gpu_problem:
+            raise StudyError(f"a GPU was asked for, and {self.gpu_problem}")
+        try:
+            return self._train(jobs, materials, send)
+        except CaptureError as error:
+            self.captures = False
+            self.on_capture_failure(
+                f"the stage {jobs[0].stage} cannot be replayed as a CUDA graph ({error}), "
+                "so the run trains eagerly, which is slower and gives the same results"
+            )
+            if error.in_doubt:
+                raise DeviceInDoubtError(f"a capture was left unfinished: {error}") from error
+        self._free_memory()
+        return self._train(jobs, materials, send)
+
+    def _train(self, jobs: Sequence[Job], materials: Materials, send: SendCheckpoint | None) -> list[Result]:
         job, checkpoints = jobs[0], None
-        if self._settings.device == "cuda" and self._gpu is None:
-            raise OSError(f"torch {torch.__version__} on {self._place['host']} cannot use the GPU that Ray gave it")
         if job.measured and job.shape not in self._rehearsed:
             self._rehearsed.add(job.shape)
-            self.train(jobs, materials)  # so that loading data and first imports are not counted
+            self._train(jobs, materials, None)  # so that loading data and first imports are not counted
         if send and len(jobs) == 1 and not job.measured:
             checkpoints = SentCheckpoints(materials.checkpoints.get(job.key), lambda state: send(job.key, state))
         pack, function = self.pack(jobs, materials, checkpoints), function_of(job)
+        for file in job.files.values():
+            file.load()  # before the settings below, which importing it may change
+        hardware.forbid_tf32()
         for seed_globally in (random.seed, np.random.seed, torch.manual_seed):  # for users' own stages
             seed_globally(job.seed)
         if materials.memory.get(job.key, 0) > _LARGE_BYTES:
-            release_freed_memory()  # what earlier stages freed is in pieces of the wrong sizes
+            hardware.release_freed_memory()  # what earlier stages freed is in pieces of the wrong sizes
         with peak_memory(pack.device) if job.measured else nullcontext([None]) as peak:
             started = time.perf_counter()
             outputs = function(pack) if job.takes_pack else [function(pack.tasks[0])]
@@ -99,54 +136,50 @@ class Executor:
             raise TypeError(
                 f"{job.function} must return {'a list with an Output for each task' if job.takes_pack else 'an Output'}"
             )
-        place = self._place | {"device": pack.device.type, "members": len(jobs)}
+        self._checked.add(job.function)
+        place = self._place_of(job) | {"members": len(jobs)}
         return [_result(job, output, seconds, peak[0], place) for job, output in zip(jobs, outputs)]
 
     def _device(self, job: Job) -> torch.device:
         return self._gpu if self._gpu and job.gpu else torch.device("cpu")
 
-    def _width(self, jobs: Sequence[Job], materials: Materials) -> int:
-        if jobs[0].alone or jobs[0].key in materials.checkpoints:
-            return 1
-        if self._device(jobs[0]).type == "cpu":
-            # On a CPU a pack saves little, and a model alone repeats to the last bit.
-            return self._settings.members or 1
-        free, total = torch.cuda.mem_get_info()
-        ours = min(free + torch.cuda.memory_reserved(), self._settings.gpu_share * total)
-        room = ours - torch.cuda.memory_allocated()
-        fitting = max(1, int(0.7 * room / max(materials.memory.get(jobs[0].key, 0), 1)))
-        return math.ceil(len(jobs) / math.ceil(len(jobs) / min(fitting, self._settings.members or fitting)))
+    def _place_of(self, job: Job) -> dict[str, Any]:
+        return self._place | {"device": self._device(job).type}
 
-    def _isolated(
-        self, jobs: Sequence[Job], materials: Materials, send: Callable[[str, bytes], None] | None
-    ) -> Iterator[Result]:
+    def _pack_size(self, jobs: Sequence[Job], materials: Materials) -> int:
+        job = jobs[0]
+        if job.alone or job.key in materials.checkpoints:
+            return 1
+        return self._sizer.size(job.shape, len(jobs), materials.memory.get(job.key, 0), self._device(job))
+
+    def _isolated(self, jobs: Sequence[Job], materials: Materials, send: SendCheckpoint | None) -> Iterator[Result]:
         """After an error, which may be a lack of memory, the pack is halved until the job at fault is alone."""
+        job = jobs[0]
         try:
             results = self.train(jobs, materials, send)
+        except DeviceInDoubtError:
+            raise
         except (Exception, SystemExit) as error:
-            results = [] if len(jobs) > 1 else [self._failure(jobs[0], error, materials)]
-        if not results:
-            self.cache.clear()  # it holds index buffers for the larger pack
-            gc.collect()
-            torch.cuda.empty_cache()
-            for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]):
-                yield from self._isolated(half, materials, send)
-        yield from results
+            if is_out_of_memory(error):
+                self._sizer.did_not_fit(job.shape, len(jobs))
+            elif self._gpu and hardware.gpu_problem():  # after some errors, every later call to the GPU fails
+                raise DeviceInDoubtError(reason_of(error)) from error
+            failure = failed(job, error, materials.memory.get(job.key), self._place_of(job))
+        else:
+            yield from results
+            return
+        if len(jobs) > 1 or failure.transient:
+            self._free_memory()
+        if len(jobs) == 1:
+            yield failure
+            return
+        for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]):
+            yield from self.run(half, materials, send)
 
-    def _failure(self, job: Job, error: BaseException, materials: Materials) -> Result:
-        reason = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}" if str(error).strip() else repr(error)
-        no_memory = isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in reason
-        if no_memory:
-            self.cache.clear()
-            sizes = [name for name in job.params if name.endswith(("batch_size", "width", "nodes"))]
-            need = f"about {materials.memory[job.key] / 2**30:.1f} GB" if job.key in materials.memory else "more"
-            advice = f"Set or lower {', '.join(sizes)}" if sizes else "Use a larger device"
-            reason = (
-                f"{OUT_OF_MEMORY} on the {self._device(job).type.upper()}: one cell needs {need}. {advice}. {reason}"
-            )
-        from_machine = type(error).__module__.startswith("ray") or "CUDA" in reason
-        record = Record(key=job.key, stage=job.stage, error=reason, traceback=own_traceback(error), place=self._place)
-        return Result(record, None, transient=no_memory or from_machine or isinstance(error, _TRANSIENT))
+    def _free_memory(self) -> None:
+        self.cache.clear()  # it holds index buffers for the larger pack
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def function_of(job: Job) -> Any:

@@ -56,5 +56,7 @@ class Settings:
     precision: str = "fast"
     threads: int = 1
     gpu_share: float = 1
+    capture: bool = True
+    """Whether a GPU replays epochs as CUDA graphs."""
     members: int | None = None
     """The most jobs to train as one model. Default: as many as fit on a GPU, and one on a CPU."""

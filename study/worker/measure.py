@@ -18,7 +18,7 @@ def peak_memory(device: torch.device) -> Iterator[list[int]]:
     """Yields a list that gets the bytes used above the start: allocated on a GPU, resident on a CPU."""
     peak = [0]
     gc.collect()
-    if device.type == "cuda":
+    if device.type != "cpu":
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)
         yield peak

@@ -13,7 +13,7 @@ from torch import Tensor
 from dglmodels.core.features import Features, to_dense
 from dglmodels.core.graph import Graph
 from dglmodels.core.labels import Labels
-from dglmodels.core.members import Checkpoints, Members
+from dglmodels.core.members import Members
 from dglmodels.core.problem import Problem
 from dglmodels.data.features import FeatureRecipe
 from study.worker.data import DataCache
@@ -26,27 +26,15 @@ class Pack:
     """Tasks of one shape, with the data in the forms that dglmodels takes."""
 
     def __init__(
-        self,
-        jobs: Sequence[Job],
-        read_input: Callable[[str], Tensors],
-        cache: DataCache,
-        device: torch.device,
-        dtype: torch.dtype,
-        checkpoints: Checkpoints | None = None,
+        self, jobs: Sequence[Job], read_input: Callable[[str], Tensors], cache: DataCache, members: Members
     ) -> None:
-        self.device = device
+        self.members, self.device = members, members.device
         self._jobs, self._read_input, self._cache = jobs, read_input, cache
-        self._dtype, self._checkpoints = dtype, checkpoints
         self._inputs: dict[str, Tensors] = {}
 
     @property
     def tasks(self) -> list[Task]:
         return [Task(self, job) for job in self._jobs]
-
-    @cached_property
-    def members(self) -> Members:
-        seeds = [job.seed for job in self._jobs]
-        return Members(seeds, self._jobs[0].stage, self.device, self._dtype, self._checkpoints)
 
     @property
     def graph(self) -> Graph:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from dglmodels.core.eigensolver import TOLERANCE, lowest_eigenpairs, residuals
 from dglmodels.core.graph import Block, Graph
+from dglmodels.core.hardware import forbid_tf32
 from dglmodels.core.sparse import Sparse
 
 DENSE_BELOW = 3000
@@ -51,6 +52,7 @@ def laplacian(adjacency: sp.csr_array) -> sp.csr_array:
 
 def solve(graph: Graph, pairs: int, among: np.ndarray | None = None, dense_below: int = DENSE_BELOW) -> Spectrum:
     """`pairs` eigenpairs at each end, or all that there are. `among` restricts the graph to some nodes."""
+    forbid_tf32()  # under it the eigensolver does not converge
     nodes = largest_component(graph, among)
     pairs = min(pairs, len(nodes))
     matrix = laplacian(graph.adjacency[nodes][:, nodes])

@@ -1,0 +1,66 @@
+"""What a pack would ask of a GPU, counted on the simulated one: kernels and traffic in an epoch, and memory.
+
+python -m benchmarks.gpu_counts GRAPH.npz [NAME ...]
+"""
+
+from __future__ import annotations
+
+import sys
+from itertools import groupby
+from typing import Any
+
+from benchmarks.measuring import row
+from study.design.blueprint import Blueprint
+from study.spec.study import load_study
+from study.worker.execute import Executor, Materials
+from study.worker.job import Settings
+from tests.simulated_gpu.cuda import simulated_gpu
+
+EPOCHS = 4
+BACKBONE = {"backbone.epochs": EPOCHS}
+ALIGN = BACKBONE | {"align.epochs": EPOCHS, "head.epochs": EPOCHS}
+EVALUATE = {"evaluate.epochs": EPOCHS, "distill.nodes": 60}
+GDEM = {"init.epochs": EPOCHS, "init.mlp_epochs": EPOCHS, "distill.epochs": 2 * EPOCHS}
+TURNS = {"distill.basis_steps": EPOCHS, "distill.feature_steps": EPOCHS}
+MODELS = ("gcn", "sage", "gat", "gin", "mlp", "sgc", "appnp", "chebnet", "bernnet", "gprgnn", "difformer", "cobformer")
+STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
+    **{model: ("supervised", BACKBONE | {"backbone.model": model}) for model in MODELS},
+    **{f"depth {depth}": ("proxy_purifier", ALIGN | {"purifier.depth": depth}) for depth in (1, 2, 4)},
+    "joint": ("proxy_purifier", BACKBONE | {"align.mode": "joint"}),
+    "gdem": ("gdem", EVALUATE | GDEM | TURNS),
+    "gcond": ("gcond", EVALUATE | {"gcond.epochs": EPOCHS, "gcond.outer_steps": 2}),
+    "whole": ("whole", {"evaluate.epochs": EPOCHS}),
+}
+
+
+def count(method: str, params: dict[str, Any], graph: str, members: int) -> dict[str, tuple[int, int, int, float]]:
+    """For each packed stage: the last captured epoch's kernels and traffic, the peak, and a member's estimate."""
+    study = load_study({"method": method, "dataset": graph, "seeds": members, "params": params})
+    tasks = {task.key: task for cell in Blueprint(study, "fast").enter_design() for task in cell.tasks}.values()
+    tensors, counts = {}, {}
+    for _, group in groupby(sorted(tasks, key=lambda task: (task.depth, task.job.shape)), lambda task: task.job.shape):
+        pack = list(group)
+        job = pack[0].job
+        with simulated_gpu() as gpu:
+            executor = Executor(Settings(device="cuda" if job.takes_pack else "cpu"), pack[0].dataset.arrays)
+            for result in executor.train([task.job for task in pack], Materials(tensors)):
+                tensors[result.record.key] = result.tensors
+        if gpu.graphs and pack[0].cost:
+            kernels = gpu.graphs[-1]
+            counts[job.stage] = len(kernels), sum(kernel.traffic for kernel in kernels), gpu.peak, pack[0].cost.memory
+    return counts
+
+
+def main() -> None:
+    graph, *names = sys.argv[1:]
+    row("", "stage", "kernels", "MB moved", "MB at the peak", "MB estimated")
+    for name in names or STUDIES:
+        # The difference between two packs leaves out what their members share.
+        small, large = (count(*STUDIES[name], graph, members) for members in (2, 4))
+        for stage, (kernels, traffic, peak, estimate) in large.items():
+            each = [(traffic - small[stage][1]) / 2, (peak - small[stage][2]) / 2, estimate]
+            row(name, stage, kernels, *(round(size / 1e6) for size in each))
+
+
+if __name__ == "__main__":
+    main()

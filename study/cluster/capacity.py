@@ -1,0 +1,89 @@
+"""How many workers this machine has room for, and whether torch can use its GPUs."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from study.cluster.allotment import allotted_cpus, allotted_gpus, allotted_memory
+from study.design.tasks import PlannedTask
+from study.engine.estimate import WORKER_BYTES
+from study.engine.options import Options
+from study.errors import StudyError
+
+DRIVER_ADVICE = "docs/clusters.md has the driver that torch needs, and the install line for older ones"
+
+_WORKERS_ON_A_LONE_GPU = 4
+_CUDA_WORKER_BYTES = 4 << 30
+_SMALL_TASK_BYTES = 1 << 29
+_PROBE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Capacity:
+    gpus: int
+    """Those that will be used."""
+    gpu_workers: int
+    cpu_workers: int
+    """With GPUs, these train what cannot use one."""
+    note: str | None
+    """Why the GPUs are not used."""
+
+
+def requested(options: Options, tasks: Collection[PlannedTask]) -> tuple[int, int]:
+    """The cores and GPUs that a run would take, if torch can use the GPUs."""
+    present = allotted_gpus() if options.device != "cpu" else 0
+    if options.demanded_gpus > present and not options.cluster:
+        asked = _count(options.demanded_gpus)
+        raise StudyError(f"{asked} asked for, and this machine gives this process {_count(present)}")
+    cpus = options.cpus or allotted_cpus()
+    if options.threads > cpus:
+        raise StudyError(f"--threads {options.threads}: there are only {cpus} CPUs")
+    if not any(task.job.gpu for task in tasks):
+        return cpus, 0
+    return cpus, present if options.gpus is None else min(options.gpus, present)
+
+
+def local_capacity(options: Options, tasks: Collection[PlannedTask]) -> Capacity:
+    cpus, gpus = requested(options, tasks)
+    note = None
+    if gpus and (problem := probe_gpus()):
+        if options.demanded_gpus and not options.cluster:
+            raise StudyError(f"{_count(gpus)} asked for, and torch cannot use it: {problem}. {DRIVER_ADVICE}")
+        gpus, note = 0, cpu_fallback_note(problem)
+    cores, memory = cpus // options.threads, 0.8 * allotted_memory()
+    gpu_workers = gpus
+    if gpus == 1 and all(_can_share_a_gpu(task) for task in tasks if task.job.gpu):
+        # While one worker packs up its results, another keeps the GPU busy.
+        gpu_workers = max(1, min(cores // 2, _WORKERS_ON_A_LONE_GPU, int(memory / _CUDA_WORKER_BYTES)))
+    on_cpus = [task for task in tasks if not (gpus and task.job.gpu)]
+    each = WORKER_BYTES + max((task.cost.memory for task in on_cpus if task.cost), default=0)
+    fitting = int((memory - gpu_workers * _CUDA_WORKER_BYTES) / each)
+    return Capacity(gpus, gpu_workers, max(1, min(cores - gpu_workers, fitting)), note)
+
+
+def cpu_fallback_note(problem: str) -> str:
+    return f"the GPU cannot be used, so all the cores train instead: {problem}. {DRIVER_ADVICE}"
+
+
+def probe_gpus() -> str | None:
+    """Why torch can use none of them. Another process asks, so that this one neither loads torch nor holds a GPU."""
+    command = [sys.executable, "-m", "study.worker.gpu_probe"]
+    try:
+        probe = subprocess.run(command, capture_output=True, text=True, timeout=_PROBE_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"torch did not reach it within {_PROBE_SECONDS} s"
+    if probe.returncode == 0:
+        return None
+    return probe.stderr.strip().rpartition("\n")[2] or f"torch ended with status {probe.returncode}"
+
+
+def _can_share_a_gpu(task: PlannedTask) -> bool:
+    """Not where its time is reported, or its memory is large or a user's own business."""
+    return not (task.job.measured or task.job.files or (task.cost and task.cost.memory > _SMALL_TASK_BYTES))
+
+
+def _count(gpus: int) -> str:
+    return {0: "no GPU", 1: "1 GPU"}.get(gpus, f"{gpus} GPUs")

@@ -1,0 +1,61 @@
+"""The workers of one kind: those with a GPU, or those on cores."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+
+from study.engine.scheduler import Parcel
+
+
+@dataclass
+class Assignment:
+    parcel: Parcel
+    heard_at: float = field(default_factory=time.monotonic)
+    """When it was handed out, or last gave a result."""
+
+
+@dataclass
+class Pool:
+    """Workers go by their trials' ids."""
+
+    on_gpu: bool
+    room: int = 0
+    """How many the nodes that are up can hold."""
+    slots: int = 0
+    """How many to ask for."""
+    starting: set[str] = field(default_factory=set)
+    idle: dict[str, float] = field(default_factory=dict)
+    """With the time since which each has waited."""
+    busy: dict[str, Assignment] = field(default_factory=dict)
+    parked: dict[str, str] = field(default_factory=dict)
+    """With the reason why torch cannot use its GPU. It keeps that GPU, so that no other worker is placed there."""
+    most_open: int = 0
+    has_shrunk: bool = False
+    served_at: float = field(default_factory=time.monotonic)
+    """When it last had a worker, or no need of one."""
+
+    @property
+    def running(self) -> int:
+        return len(self.idle) + len(self.busy)
+
+    @property
+    def open(self) -> int:
+        return len(self.starting) + self.running
+
+    @property
+    def available(self) -> int:
+        """Workers that are idle or soon will be. One that waits for a new node is not counted."""
+        placed = min(len(self.starting), max(self.room - self.running, 0))
+        return len(self.idle) + placed
+
+    def __contains__(self, trial: str) -> bool:
+        return any(trial in group for group in (self.starting, self.idle, self.busy, self.parked))
+
+    def remove(self, trial: str) -> Parcel | None:
+        """What it was training."""
+        self.starting.discard(trial)
+        self.idle.pop(trial, None)
+        self.parked.pop(trial, None)
+        assignment = self.busy.pop(trial, None)
+        return assignment.parcel if assignment else None

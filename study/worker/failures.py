@@ -1,0 +1,63 @@
+"""What went wrong in a stage, and whether the cell or the machine is at fault. Only a cell's own failure is stored."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import traceback
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from study.store.records import OUT_OF_MEMORY, Record, Result
+from study.usercode import own_traceback
+from study.worker.job import Job
+
+_MACHINE_ERRORS = (OSError, ImportError, MemoryError, subprocess.SubprocessError)
+_MACHINE_MODULES = ("ray.", "triton.", "torch._inductor.", "torch._native.", "torch.cuda.", "torch.utils.cpp_extension.")
+# Drivers, GPU libraries and compilers report through a plain RuntimeError.
+_MACHINE_WORDS = re.compile(
+    r"CUDA|HIP error|NVIDIA|(?i:cublas|cudnn|cusolver|cusparse|nvrtc|nvml|nccl|device api \w+ is not enabled)"
+    r"|C(\+\+)? compiler|can't start new thread|Too many open files|No space left"
+)
+_MEMORY_WORDS = re.compile(r"out of memory|(can't|[Cc]annot) allocate memory|not enough memory|bad_alloc|ALLOC_FAILED")
+
+
+class DeviceInDoubtError(RuntimeError):
+    """This process can no longer trust its GPU. What it has not finished must go to a fresh one."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return any(isinstance(link, MemoryError) or _MEMORY_WORDS.search(str(link)) for link in _causes(error))
+
+
+def is_machine_fault(error: BaseException) -> bool:
+    for link in _causes(error):
+        modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(link.__traceback__)]
+        if any(f"{module}.".startswith(_MACHINE_MODULES) for module in (type(link).__module__, *modules)):
+            return True
+        if isinstance(link, _MACHINE_ERRORS) or _MACHINE_WORDS.search(str(link)):
+            return True
+    return is_out_of_memory(error)
+
+
+def reason_of(error: BaseException) -> str:
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0]}" if lines else repr(error)
+
+
+def failed(job: Job, error: BaseException, expected_bytes: float | None, place: Mapping[str, Any]) -> Result:
+    reason = reason_of(error)
+    if is_out_of_memory(error):
+        sizes = [name for name in job.params if name.endswith(("batch_size", "width", "nodes"))]
+        need = "more" if expected_bytes is None else f"about {expected_bytes / 2**30:.1f} GB"
+        advice = f"Set or lower {', '.join(sizes)}" if sizes else "Use a larger device"
+        device = "CPU" if place["device"] == "cpu" else "GPU"
+        reason = f"{OUT_OF_MEMORY} on the {device}: one cell needs {need}. {advice}. {reason}"
+    record = Record(key=job.key, stage=job.stage, error=reason, traceback=own_traceback(error), place=place)
+    return Result(record, None, transient=is_machine_fault(error))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__

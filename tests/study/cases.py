@@ -1,0 +1,106 @@
+"""A small study of every built-in method and backbone, and a way to run it in this process."""
+
+import numpy as np
+
+from study.design.blueprint import Blueprint
+from study.engine.inline import run_packed
+from study.methods.backbone_params import EVALUATORS, MODELS
+from study.spec.study import load_study
+from study.worker.job import Settings
+from tests.small import DATA, close
+
+BACKBONE = {"backbone.width": 16, "backbone.epochs": 20}
+ALIGN = BACKBONE | {"purifier.width": 8, "align.epochs": 20, "head.epochs": 20}
+JOINT = BACKBONE | {"purifier.width": 8, "purifier.depth": 2, "align.mode": "joint"}
+EVALUATE = {"evaluate.epochs": 20, "distill.nodes": 9}
+NARROW = EVALUATE | {"evaluate.width": 16}
+GDEM = {
+    "init.epochs": 10,
+    "init.mlp_epochs": 10,
+    "distill.epochs": 20,
+    "distill.basis_steps": 4,
+    "distill.feature_steps": 4,
+}
+
+CASES = {
+    **{
+        model: (
+            "supervised",
+            BACKBONE
+            | {"backbone.model": model}
+            | {"cobformer": {"backbone.parts": 5}, "difformer": {"backbone.layers": 2}}.get(model, {}),
+            {"backbone.dropout": [0.2, 0]},
+        )
+        for model in MODELS
+    },
+    "frozen": ("proxy_purifier", ALIGN, {"align.kl_weight": [0.1, 1e-3]}),
+    "closed form": (
+        "proxy_purifier",
+        BACKBONE | {"purifier.depth": 1, "align.epochs": 20, "head.epochs": 20},
+        {"head.lr": [0.1, 0.01]},
+    ),
+    "minibatch": (
+        "proxy_purifier",
+        ALIGN | {"align.batch_size": 30, "align.regularizer": "mmd", "align.targets": "shuffled"},
+        {"align.lr": [0.01, 0.001]},
+    ),
+    "training nodes": (
+        "proxy_purifier",
+        ALIGN | {"align.nodes": "train", "align.smoothing": 1, "align.loss": "cosine"},
+        {"purifier.dropout": [0, 0.3]},
+    ),
+    "joint": (
+        "proxy_purifier",
+        JOINT | {"align.classifier_input": "both", "align.batch_size": 50},
+        {"align.weight": [0, 10]},
+    ),
+    "joint with and without dropout": ("proxy_purifier", JOINT, {"backbone.dropout": [0, 0.5]}),
+    "gdem": ("gdem", NARROW | GDEM, {"distill.eigenvectors": [4, 9]}),
+    **{
+        f"evaluator {m}": (
+            "random",
+            (EVALUATE if m == "sgc" else NARROW) | {"evaluate.model": m},
+            {"evaluate.lr": [0.01, 0.03]},
+        )
+        for m in EVALUATORS
+    },
+    "herding": ("herding", NARROW, {}),
+    "kcenter": ("kcenter", NARROW, {}),
+    "coarsening": ("coarsening", NARROW | {"distill.nodes": 60}, {}),
+    "gcond": (
+        "gcond",
+        NARROW | {"gcond.epochs": 14, "gcond.outer_steps": 2, "gcond.inner_steps": 2},
+        {"gcond.feature_lr": [1e-4, 1e-3]},
+    ),
+    "whole": ("whole", {"evaluate.epochs": 20, "evaluate.width": 16}, {}),
+}
+
+
+def save_graph(path, y=DATA.y):
+    roles = {name: DATA.roles == role for role, name in enumerate(("train", "val", "test"), 1)}
+    np.savez(path, edges=DATA.edges, x=DATA.x, y=y, text=DATA.text, **roles)
+    return str(path)
+
+
+def cells_of(case, graph, seeds=2, **more):
+    method, params, grid = CASES[case]
+    study = load_study({"method": method, "dataset": graph, "seeds": seeds, "params": params | more, "grid": grid})
+    return Blueprint(study, "float32").enter_design()
+
+
+def run(cells, width=1, device="cpu", reverse=False, precision="float32", capture=True):
+    """Every task's result."""
+    settings = Settings(device=device, precision=precision, members=width, capture=capture)
+    results = run_packed(cells[:: -1 if reverse else 1], settings)
+    for result in results.values():
+        assert result.record.error is None, result.record.traceback or result.record.error
+    return {task.key: results[task.key] for cell in cells for task in cell.tasks}
+
+
+def assert_same_losses(ours, theirs, tolerance=1e-4):
+    assert ours.keys() == theirs.keys()
+    for key, result in ours.items():
+        if "loss" in result.record.curves:
+            close(result.record.curves["loss"].y[:20], theirs[key].record.curves["loss"].y[:20], tolerance)
+
+
