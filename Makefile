@@ -1,16 +1,20 @@
-# Each target first makes the virtual environment, if it is missing or out of date.
+# Each target but gpu-check first makes the virtual environment, if it is missing or out of date.
 PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
 	$(name) -c 'import sys; (3, 11) <= sys.version_info < (3, 13) and print(sys.executable)' 2>/dev/null)))
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint reference wheel-check
+.PHONY: demo test gpu-check lint reference wheel-check
 
 demo: $(VENV)/installed
 	$(BIN)/study run demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest
+
+# A GPU host may have no network, so this installs nothing. Without the environment, it takes the host's Python.
+gpu-check:
+	PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" $(or $(wildcard $(BIN)/python),$(PYTHON),python3) benchmarks/gpu_check.py $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

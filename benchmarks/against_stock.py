@@ -53,12 +53,13 @@ def run_ours(args: argparse.Namespace, seeds: int, folder: Path) -> Run:
     values = [f"{name}={axis[0][name][: args.values]}" for name, axis in axes.items()]
     settings = [word for setting in (f"dataset={args.graph}", f"seeds={seeds}", *values) for word in ("--set", setting)]
     os.environ["STUDY_CACHE"] = str(folder / "cache")
-    used, again = (
-        command(*STUDY, "run", file, *settings, "--precision", args.precision, "--results", folder, every=5)
-        for _ in range(2)
-    )
+    options = ["--precision", args.precision, "--device", args.device, "--results", folder]
+    used, again = (command(*STUDY, "run", file, *settings, *options, every=5) for _ in range(2))
     run = Run(pd.read_csv(next(folder.glob("*/cells.csv"))), used.seconds)
     show("ours", run, f"{used.largest_process_mb:,.0f} MB in the largest process; again in {again.seconds:.1f} s")
+    for note in (line for line in used.output.splitlines() if line.startswith("note: ")):
+        print(note)
+    print("a task's seconds, by stage:", run.cells.filter(like="_seconds").mean().round(4).to_dict())
     return run
 
 
@@ -70,7 +71,7 @@ def run_stock(args: argparse.Namespace, folder: Path) -> tuple[Run, float]:
     used = command(sys.executable, script, args.method, args.graph, "--out", folder, *sizes, every=5)
     run = Run(pd.read_csv(folder / "trials.csv"), used.seconds)
     ends = np.sort(run.cells.timestamp)[run.cells.pid.nunique() - 1 :]
-    pace = float(ends[-1] - ends[0]) / (len(ends) - 1)
+    pace = float(ends[-1] - ends[0]) / max(len(ends) - 1, 1)
     show("stock", run, f"{pace:.3f} s a cell once started")
     return run, pace
 
@@ -87,6 +88,7 @@ def main() -> None:
     parser.add_argument("--stock-seeds", type=int, help="default: the first of --seeds")
     parser.add_argument("--values", type=int, default=6, help="use only the first N values of each axis")
     parser.add_argument("--precision", default="fast", help="for ours")
+    parser.add_argument("--device", default="auto", help="for ours")
     parser.add_argument("--gpu-share", type=float, default=0.0, help="for the stock study; 0.125 on a GPU")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
@@ -101,6 +103,9 @@ def main() -> None:
     if len(ours) > 1:
         each = (ours[-1].seconds - ours[0].seconds) / (len(ours[-1].cells) - len(ours[0].cells))
         print(f"a further cell: {each:.4f} s, {pace / each:.1f} times as fast")
+        longer = ours[-1].seconds + each * (1200 - len(ours[-1].cells))
+        theirs = stock.seconds + pace * (1200 - len(stock.cells))
+        print(f"1200 cells, both extrapolated: {theirs / longer:.1f} times as fast as the stock study's {theirs:.0f} s")
 
 
 if __name__ == "__main__":

@@ -93,7 +93,9 @@ class Members:
         """Later masks must not depend on whether another member of the pack has dropout here."""
         self._calls += 1
 
-    def dropout_mask(self, rates: tuple[float, ...], count: int, dtype: torch.dtype, kept: float | None = None) -> Tensor:
+    def dropout_mask(
+        self, rates: tuple[float, ...], count: int, dtype: torch.dtype, kept: float | None = None
+    ) -> Tensor:
         """Masks [M, count]: 0 for a dropped unit, and for the others `kept`, by default 1 / (1 - rate).
 
         Drawing a mask costs as much as the product beside it. This is a window, at an offset that changes

@@ -16,7 +16,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-
 class Sparse:
     """A CSR matrix on a device. Each member may put its own values on the shared pattern."""
 

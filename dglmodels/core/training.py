@@ -127,8 +127,11 @@ class _PhaseRunner:
             for epoch in epochs:
                 self._run(epoch, step)
             moves = [(now.detach() - then).flatten(1) for now, then in zip(optimizer.parameters, before)]
-            found = {"losses": self._log.loss[epochs.start : epochs.stop].T.clone(), "weights": torch.cat(moves, 1)}
-            found["accuracies"] = 1 + self._log.accuracy[epochs.start : epochs.stop].T  # so that the tolerance is absolute
+            found = {
+                "losses": self._log.loss[epochs.start : epochs.stop].T.clone(),
+                "accuracies": 1 + self._log.accuracy[epochs.start : epochs.stop].T,  # so that 0 has a tolerance too
+                "weights": torch.cat(moves, 1),
+            }
             for tensor, value in zip(state, before):
                 tensor.copy_(value)
             return found

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from ray.autoscaler.v2.utils import is_autoscaler_v2
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
 from ray.experimental import internal_kv
 
 _FIRST_REPORT_SECONDS = 10

@@ -78,7 +78,7 @@ class Dispatcher:
         if pool and trial not in pool.parked:
             if pool.remove(trial):
                 self._failed_starts = 0
-            else:
+            elif not self.is_done:
                 self._survey()  # its node may be new
             pool.idle[trial] = time.monotonic()
         self._hand_out()
@@ -96,7 +96,7 @@ class Dispatcher:
         self._hand_out()
 
     def poll(self) -> None:
-        if time.monotonic() - self._polled < _POLL_SECONDS:
+        if self.is_done or time.monotonic() - self._polled < _POLL_SECONDS:
             return
         self._polled = time.monotonic()
         if any(pool.busy for pool in self._pools):

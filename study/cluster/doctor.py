@@ -6,8 +6,8 @@ import socket
 from dataclasses import dataclass
 from typing import Any
 
-from study.cluster.connection import connect
 from study.cluster.allotment import allotted_gpus
+from study.cluster.connection import connect
 from study.engine.options import Options
 from study.versions import versions
 
@@ -23,15 +23,12 @@ class NodeReport:
 
 
 def examine_this_node(declared_gpus: float = 0) -> NodeReport:
-    devices, problems = [], []
     try:
-        from study.worker.self_test import working_devices
+        from study.worker.self_test import try_devices
 
-        devices = working_devices()
+        devices, problems = try_devices(expects_gpus=declared_gpus > 0)
     except Exception as error:
-        problems.append(f"a small training fails: {type(error).__name__}: {error}")
-    if declared_gpus and len(devices) == 1:
-        problems.append(f"Ray sees {declared_gpus:g} GPU here, and torch can use none")
+        devices, problems = [], [f"a small training fails: {type(error).__name__}: {error}"]
     return NodeReport(socket.gethostname(), versions(), devices, problems)
 
 

@@ -86,7 +86,7 @@ class PackTrainable(tune.Trainable):
         return {"tasks": len(order.jobs)}
 
     def _new_executor(self, settings: Settings) -> Executor:
-        place = {"node": ray.get_runtime_context().get_node_id()[:8], "gpus": list(map(str, ray.get_gpu_ids()))}
+        place = {"node": ray.get_runtime_context().get_node_id()[-8:], "gpus": list(map(str, ray.get_gpu_ids()))}
         self._worker.take_over_process(settings.threads)
         executor = self._worker.Executor(settings, lambda key: ray.get(self._data[key]), place)
         executor.on_capture_failure = lambda reason: self._send([CaptureFailed(reason)])

@@ -17,9 +17,9 @@ from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
 
-from study.cluster.nodes import Cluster
 from study.cluster.dispatch import Dispatcher
 from study.cluster.embedded import environment
+from study.cluster.nodes import Cluster
 from study.cluster.trainable import PackTrainable
 from study.engine.scheduler import Scheduler
 from study.errors import RunError

@@ -31,7 +31,7 @@ def run_cell(cell: Cell, settings: Settings, kept: dict[str, Result] | None = No
 def run_packed(
     cells: Sequence[Cell], settings: Settings, on_capture_failure: Callable[[str], None] | None = None
 ) -> dict[str, Result]:
-    """Cells of one data set, stage by stage and in packs, as a worker trains them. It stops after a stage that fails."""
+    """Cells of one data set, in packs, as a worker trains them. It stops after a stage that fails."""
     from study.worker.execute import Executor, Materials
 
     tasks = {task.key: task for cell in cells for task in cell.tasks}.values()

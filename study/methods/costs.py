@@ -36,16 +36,19 @@ def pass_cost(section: str, config: Config, info: DataInfo, outputs: int, target
     spread = (
         nodes * degree * hops * (outputs if model in ("sgc", "appnp", "bernnet", "gprgnn") else (width + outputs) / 2)
     )
+    kept = max(layers, hops / 2)  # a learnt filter keeps every hop for its gradient
+    per_edge = 4 + 2 * config[f"{section}.heads"] if model == "gat" else 4
     return Cost(
         flops=2 * copies * (inner + (0 if is_sparse else nodes * info.features * first)),
         values=copies * (inputs * is_sparse / 14 + spread / 14 + 2 * nodes * first * layers),
         calls=copies * 6 * max(layers, hops) + 10,
-        memory=4 * nodes * (first * layers * copies + 4 * degree) + 16 * info.filled * is_sparse,
+        memory=4 * nodes * (first * kept * copies + per_edge * degree) + 16 * info.filled * is_sparse,
     )
 
 
 def optimizer_cost(weights: float) -> Cost:
-    return Cost(values=2.5 * weights, calls=20, memory=24 * weights)
+    # A weight has its gradient, two moments and its best value, and a GPU's first pack keeps a copy of each.
+    return Cost(values=2.5 * weights, calls=20, memory=48 * weights)
 
 
 def backbone_cost(config: Config, info: DataInfo, whole_graph: bool = False) -> Cost:

@@ -7,17 +7,23 @@ from study.interface.params import Config
 from study.methods.costs import backbone_cost, optimizer_cost, training_nodes
 
 
-def _module_step(config: Config, info: DataInfo, rows: float) -> Cost:
+def _module_weights(config: Config, info: DataInfo) -> float:
     z, text, depth = config["backbone.width"], info.text_width or 384, config["purifier.depth"]
     hidden, stem = config.get("purifier.width", 0), config.get("proxy.width", 0)
     weights = z * stem + stem * stem * (config["proxy.depth"] - 2) + (z + stem) * (text + hidden)
-    weights += hidden * (hidden * (depth - 2) + text)
+    return float(weights + hidden * (hidden * (depth - 2) + text))
+
+
+def _module_step(config: Config, info: DataInfo, rows: float) -> Cost:
+    z, text, depth = config["backbone.width"], info.text_width or 384, config["purifier.depth"]
+    hidden, stem = config.get("purifier.width", 0), config.get("proxy.width", 0)
+    weights = _module_weights(config, info)
     return optimizer_cost(weights + text * hidden) + Cost(
         flops=5.5 * rows * weights + 6 * z * text * hidden,
         exact_flops=(config.get("align.regularizer") == "mmd") * 12 * min(rows, 1024) ** 2 * text,
         values=rows * (8 * text + 5 * hidden * (depth - 1) + 3 * stem * (config["proxy.depth"] - 1)),
         calls=110,
-        memory=rows * (22 * text + 8 * hidden * depth + 6 * stem * config["proxy.depth"]) + 8 * info.nodes * z,
+        memory=rows * (16 * text + 5 * hidden * depth + 6 * stem * config["proxy.depth"]) + 8 * info.nodes * z,
     )
 
 
@@ -40,6 +46,8 @@ def joint_cost(config: Config, info: DataInfo) -> Cost:
 
 def head_cost(config: Config, info: DataInfo) -> Cost:
     values = sum(training_nodes(config, info)) * (info.text_width or 384)
-    return Cost(values=values, calls=45, memory=4 * values + 8 * info.nodes * config["backbone.width"]).repeated(
-        config["head.epochs"]
-    )
+    memory = 4 * values + 8 * info.nodes * config["backbone.width"]
+    if config["proxy.depth"]:  # the frozen module runs in float32, on up to 8,192 nodes at once
+        widest = config.get("purifier.width", 0) + config.get("proxy.width", 0)
+        memory += 12 * _module_weights(config, info) + 8 * min(info.nodes, 8192) * widest
+    return Cost(values=values, calls=45, memory=memory).repeated(config["head.epochs"])

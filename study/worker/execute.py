@@ -75,7 +75,9 @@ class Executor:
 
     def pack(self, jobs: Sequence[Job], materials: Materials, checkpoints: SentCheckpoints | None = None) -> Pack:
         device = self._device(jobs[0])
-        dtype = torch.bfloat16 if self._settings.precision == "fast" and hardware.has_bfloat16(device) else torch.float32
+        dtype = (
+            torch.bfloat16 if self._settings.precision == "fast" and hardware.has_bfloat16(device) else torch.float32
+        )
         capture = Capture.ON if jobs[0].function in self._checked else Capture.CHECKED
         members = Members(
             [job.seed for job in jobs],

@@ -13,7 +13,14 @@ from study.usercode import own_traceback
 from study.worker.job import Job
 
 _MACHINE_ERRORS = (OSError, ImportError, MemoryError, subprocess.SubprocessError)
-_MACHINE_MODULES = ("ray.", "triton.", "torch._inductor.", "torch._native.", "torch.cuda.", "torch.utils.cpp_extension.")
+_MACHINE_MODULES = (
+    "ray.",
+    "triton.",
+    "torch._inductor.",
+    "torch._native.",
+    "torch.cuda.",
+    "torch.utils.cpp_extension.",
+)
 # Drivers, GPU libraries and compilers report through a plain RuntimeError.
 _MACHINE_WORDS = re.compile(
     r"CUDA|HIP error|NVIDIA|(?i:cublas|cudnn|cusolver|cusparse|nvrtc|nvml|nccl|device api \w+ is not enabled)"

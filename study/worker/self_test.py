@@ -1,41 +1,82 @@
-"""A few epochs on every device, for `study doctor`."""
+"""A small pack of both methods on every device, for `study doctor`."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+
+import numpy as np
 import torch
 
-from dglmodels.backbones.base import BackboneConfig
-from dglmodels.core.features import as_features
-from dglmodels.core.graph import Graph
-from dglmodels.core.hardware import has_bfloat16
-from dglmodels.core.labels import Labels
-from dglmodels.core.members import Members
-from dglmodels.core.problem import Problem
-from dglmodels.data.demo import generate
-from dglmodels.data.features import compact
-from dglmodels.data.splits import make_split
-from dglmodels.supervised import Classifier, fit
+from dglmodels.core import hardware
+from study.design.blueprint import Blueprint
+from study.engine.inline import run_packed
+from study.spec.study import load_study
+from study.store.records import Result
+from study.worker.failures import DeviceInDoubtError
+from study.worker.job import Settings
+
+_TOLERANCE = 0.05
+_STUDY = {
+    "dataset": "demo",
+    "seeds": 2,
+    "ablation": {
+        "Proxy-Purifier": {
+            "method": "proxy_purifier",
+            "backbone": {"model": "gat", "width": 16, "epochs": 8},  # attention goes through DGL on a CPU
+            "purifier.width": 16,
+            "align.epochs": 8,
+            "head.epochs": 8,
+        },
+        "GDEM": {
+            "method": "gdem",
+            "init": {"epochs": 8, "mlp_epochs": 8},
+            "distill": {"nodes": 12, "epochs": 12, "basis_steps": 6, "feature_steps": 6},
+            "evaluate": {"width": 16, "epochs": 8},
+        },
+    },
+}
 
 
-def working_devices() -> list[str]:
-    """Their descriptions, the CPU first. Raises if one fails, or disagrees with the CPU."""
-    devices = [torch.device("cpu"), *(torch.device("cuda", index) for index in range(torch.cuda.device_count()))]
-    expected, found = _losses(devices[0]), []
-    for device in devices:
-        name = "CPU"
-        if device.type == "cuda":
-            with torch.cuda.device(device):
-                torch.testing.assert_close(_losses(device), expected, atol=1e-3, rtol=1e-3)
-            about = torch.cuda.get_device_properties(device)
-            name = f"{about.name}, {about.total_memory / 2**30:.0f} GB"
-        found.append(f"{name} ({'with' if has_bfloat16(device) else 'no'} bfloat16)")
-    return found
+def try_devices(expects_gpus: bool) -> tuple[list[str], list[str]]:
+    """Descriptions of the devices that work, the CPU first, and what is wrong with the others."""
+    cells = Blueprint(load_study(_STUDY), "fast").enter_design()
+    expected = run_packed(cells, Settings(device="cpu", precision="float32", members=2))
+    if errors := [f"on the CPU, {error}" for error in _errors(expected)]:
+        return [], errors
+    working, problems = [_described("CPU", torch.device("cpu"))], []
+    for index in range(max(torch.cuda.device_count(), int(expects_gpus))):
+        if problem := hardware.gpu_problem(index):
+            problems.append(f"GPU {index} cannot be used: {problem}")
+            continue
+        faults: list[str] = []
+        with torch.cuda.device(index):
+            try:
+                found = run_packed(cells, Settings(device="cuda"), faults.append)
+                faults += list(_errors(found)) or _differences(found, expected)
+            except DeviceInDoubtError as error:
+                faults.append(str(error))
+            about = torch.cuda.get_device_properties(index)
+            name = _described(f"{about.name}, {about.total_memory / 2**30:.0f} GB", hardware.gpu_device(index))
+        problems += [f"on GPU {index}, {fault}" for fault in faults]
+        if not faults:
+            working.append(name)
+    return working, problems
 
 
-def _losses(device: torch.device) -> list[float]:
-    data = generate()
-    labels = Labels(data.y, len(data.class_names), [make_split("given", data.y, data.roles, 0)], True, device)
-    problem = Problem(Graph(data.edges, data.nodes, device), as_features(compact(data.x), device), labels)
-    config = BackboneConfig(model="gat", width=16, epochs=6)  # attention goes through DGL on a CPU
-    model = Classifier(Members([0], device=device), [config], problem.x.shape[2], labels.classes)
-    return fit(model, problem)[0].curves["loss"][1]
+def _described(name: str, device: torch.device) -> str:
+    return f"{name} ({'with' if hardware.has_bfloat16(device) else 'no'} bfloat16)"
+
+
+def _errors(results: Mapping[str, Result]) -> Iterator[str]:
+    failures = [result.record for result in results.values() if result.record.error]
+    yield from {f"the stage {record.stage} fails: {record.error}" for record in failures}
+
+
+def _differences(found: Mapping[str, Result], expected: Mapping[str, Result]) -> list[str]:
+    stages = set()
+    for key, result in expected.items():
+        if "loss" in result.record.curves:
+            ours, theirs = np.array(found[key].record.curves["loss"].y), np.array(result.record.curves["loss"].y)
+            if np.abs(ours - theirs).max() > _TOLERANCE * np.abs(theirs).max():
+                stages.add(result.record.stage)
+    return [f"the stage {stage} gives other losses than on the CPU" for stage in sorted(stages)]

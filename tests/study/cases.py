@@ -76,9 +76,9 @@ CASES = {
 }
 
 
-def save_graph(path, y=DATA.y):
-    roles = {name: DATA.roles == role for role, name in enumerate(("train", "val", "test"), 1)}
-    np.savez(path, edges=DATA.edges, x=DATA.x, y=y, text=DATA.text, **roles)
+def save_graph(path, y=None, data=DATA):
+    roles = {name: data.roles == role for role, name in enumerate(("train", "val", "test"), 1)}
+    np.savez(path, edges=data.edges, x=data.x, y=data.y if y is None else y, text=data.text, **roles)
     return str(path)
 
 
@@ -88,9 +88,9 @@ def cells_of(case, graph, seeds=2, **more):
     return Blueprint(study, "float32").enter_design()
 
 
-def run(cells, width=1, device="cpu", reverse=False, precision="float32", capture=True):
+def run(cells, width=1, device="cpu", reverse=False, precision="float32"):
     """Every task's result."""
-    settings = Settings(device=device, precision=precision, members=width, capture=capture)
+    settings = Settings(device=device, precision=precision, members=width)
     results = run_packed(cells[:: -1 if reverse else 1], settings)
     for result in results.values():
         assert result.record.error is None, result.record.traceback or result.record.error
@@ -102,5 +102,3 @@ def assert_same_losses(ours, theirs, tolerance=1e-4):
     for key, result in ours.items():
         if "loss" in result.record.curves:
             close(result.record.curves["loss"].y[:20], theirs[key].record.curves["loss"].y[:20], tolerance)
-
-

@@ -33,9 +33,9 @@ def write_study(path, document):
     return path
 
 
-def train_here(document, results, parcels=None, only=()):
+def train_here(document, results, parcels=None, only=(), precision="fast"):
     """The engine with this process as its one worker, for tests that are not about Ray. It can stop early."""
-    blueprint, store = Blueprint(load_study(document), "fast", only), Store(results)
+    blueprint, store = Blueprint(load_study(document), precision, only), Store(results)
     store.create()
     scheduler, name = Scheduler(store, Estimator("fast")), blueprint.study.name
     with quiet_optuna():
@@ -48,7 +48,7 @@ def train_here(document, results, parcels=None, only=()):
             scheduler.start([at_once(blueprint.enter_design())])
         while parcels != 0 and (parcel := scheduler.next_parcel(1, 0)):
             parcels = parcels and parcels - 1
-            for result in Executor(Settings(), parcel.tasks[0].dataset.arrays).run(
+            for result in Executor(Settings(device="cpu", precision=precision), parcel.tasks[0].dataset.arrays).run(
                 parcel.jobs, Materials(parcel.inputs)
             ):
                 scheduler.finish(result)

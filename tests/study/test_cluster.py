@@ -1,13 +1,7 @@
 """An existing cluster with no shared file system, and array jobs."""
 
-import os
-import secrets
-import shlex
+import json
 import shutil
-import subprocess
-import sys
-import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,54 +9,17 @@ import pandas as pd
 import pytest
 
 import study
-from study.cluster import resources
-from study.store.store import Store
 from tests.small import DATA
+from tests.study.clusters import beside_an_autoscaler, cluster, places
 from tests.study.helpers import command, mlflow_runs, scores, start, toy, train_here, wait_for, write_study
 
-UNSHARE = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
-
-
-@contextmanager
-def cluster(hidden, gpus=0):
-    """Its nodes see empty folders in place of `hidden` and of this project's code."""
-    if not shutil.which("unshare") or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
-        pytest.skip("needs mount namespaces")
-    root, access = Path(study.__file__).parents[1], {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
-    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
-        mounts = [
-            shlex.join(["mount", "-t", "tmpfs", "none", str(path)])
-            for path in (hidden, root / "study", root / "dglmodels")
-        ]
-        nodes = shlex.join(["exec", sys.executable, str(Path(__file__).with_name("cluster_nodes.py")), str(gpus)])
-        with subprocess.Popen(
-            [*UNSHARE, "sh", "-c", " && ".join([*mounts, nodes])],
-            cwd=folder,
-            env=os.environ | access | {"RAY_TMPDIR": folder},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as process:
-            yield (
-                process,
-                access | {"RAY_ADDRESS": process.stdout.readline().strip(), "STUDY_CACHE": str(hidden / "cache")},
-            )
-
-
-def places(results):
-    store = Store(results)
-    return [record.place for key in store.keys() if (record := store.get(key))]  # noqa: SIM118
+TOY_CODE = Path(__file__).with_name("toy.py").read_text()
 
 
 def test_code_and_data_reach_the_nodes_and_a_lost_nodes_work_runs_elsewhere(tmp_path):
     np.savez(tmp_path / "graph.npz", edges=DATA.edges, x=DATA.x, y=DATA.y)
     (tmp_path / "pace.py").write_text("SECONDS = 0.3")
-    own = (
-        Path(__file__)
-        .with_name("toy.py")
-        .read_text()
-        .replace('time.sleep(toy["sleep"])', "time.sleep(__import__('pace').SECONDS)")
-    )
+    own = TOY_CODE.replace('time.sleep(toy["sleep"])', "time.sleep(__import__('pace').SECONDS)")
     (tmp_path / "own.py").write_text(f"import pace\n{own}")
     variants = {"own": {"method": "own.py:METHOD"}, "gcn": {"method": "supervised", "backbone.epochs": 5}}
     source = {"dataset": "graph.npz", "seeds": 4, "grid": {"toy.x": [i / 10 for i in range(8)]}, "ablation": variants}
@@ -84,13 +41,36 @@ def test_code_and_data_reach_the_nodes_and_a_lost_nodes_work_runs_elsewhere(tmp_
     assert len(found.cells) == 36 and (found.cells.status == "ok").all()
 
 
-def test_packs_are_placed_on_all_four_declared_gpus(tmp_path):
-    write_study(
-        tmp_path / "toy.yaml", toy(seeds=8, params={"toy.sleep": 0.5}, grid={"toy.x": [i / 10 for i in range(6)]})
-    )
-    with cluster(tmp_path, gpus=2) as (_, access):
-        command("run", "toy.yaml", cwd=tmp_path, **access)
-    assert len({(place["node"], *place["gpus"]) for place in places(tmp_path / "results") if place["gpus"]}) == 4
+def test_a_jobs_own_excludes_and_modules_are_kept_apart_from_ours(tmp_path):
+    """`ray job submit` uploads the job's files, and then passes its settings in this variable."""
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab/lab_tools.py").write_text("PAUSE = 0")
+    archive = shutil.make_archive(tmp_path / "lab", "zip", tmp_path, "lab")
+    job = {"runtime_env": {"excludes": ["data", "*.csv"], "py_modules": [f"file://{archive}"], "env_vars": {"A": "0"}}}
+    work = tmp_path / "work"
+    work.mkdir()
+    pause = "time.sleep(__import__('lab_tools').PAUSE + int(os.environ['A']))"
+    (work / "own.py").write_text(TOY_CODE.replace('time.sleep(toy["sleep"])', pause))
+    write_study(work / "toy.yaml", toy(method="own.py:METHOD"))
+    with cluster(work) as (_, access):
+        output = command("run", "toy.yaml", cwd=work, RAY_JOB_CONFIG_JSON_ENV_VAR=json.dumps(job), **access)
+    assert "3 computed" in output
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_cluster_scales_from_zero_and_grows(version, tmp_path):
+    grid = {"toy.x": [i / 10 for i in range(8)]}
+    write_study(tmp_path / "toy.yaml", toy(seeds=4, params={"toy.sleep": 0.5}, grid=grid))
+    output = beside_an_autoscaler([["run", "toy.yaml"]], tmp_path, version, {"CPU": 1}, most_nodes=2)
+    assert "waiting for the autoscaler to provide 1 CPU" in output and "32 computed" in output
+    assert len({place["node"] for place in places(tmp_path / "results")}) == 2
+
+
+def test_a_cluster_that_cannot_grow_is_refused_and_not_waited_for(tmp_path):
+    run = [["run", "demo", "--device", "cuda"]]
+    assert "with no autoscaler" in beside_an_autoscaler(run, tmp_path, 1, {"CPU": 1}, most_nodes=0, status=2)
+    output = beside_an_autoscaler(run, tmp_path, 2, {"CPU": 1}, most_nodes=1, status=1)
+    assert "no node has {'GPU': 1}, and the autoscaler is adding none" in output
 
 
 def test_an_address_where_nothing_listens_is_refused(tmp_path):
@@ -114,37 +94,3 @@ def test_slices_in_folders_of_their_own_merge_into_the_whole_study(tmp_path):
     assert len(mlflow_runs(tmp_path / "results")[2]) == 4
     assert "0 computed, 6 reused" in command("run", file, "--only", "toy.n=2", cwd=tmp_path)
     assert len(pd.read_csv(tmp_path / "results/toy/cells.csv")) == 12
-
-
-def test_a_slurm_job_keeps_to_its_share(monkeypatch):
-    for name, value in {"SLURM_JOB_ID": "7", "SLURM_CPUS_PER_TASK": "1", "SLURM_MEM_PER_CPU": "2048"}.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert (resources.allotted_cpus(), resources.allotted_memory(), resources.allotted_gpus()) == (1, 2 << 30, 0)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
-    assert resources.allotted_gpus() == 2
-
-
-@pytest.mark.parametrize(
-    ("gpus", "cpus", "params", "workers"),
-    [
-        ("0", 16, {}, 4),
-        ("0", 6, {}, 3),
-        ("0", 1, {}, 1),
-        ("0,1", 16, {}, 2),
-        ("0", 16, {"analysis.cost": True}, 1),
-        ("0", 16, {"backbone.width": 8192}, 1),
-    ],
-)
-def test_only_small_untimed_tasks_share_a_lone_gpu(monkeypatch, tmp_path, gpus, cpus, params, workers):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
-    monkeypatch.setattr(resources, "torch_is_cpu_only", lambda: False)
-    monkeypatch.setattr(resources, "allotted_memory", lambda: 64 << 30)
-    plan = study.plan({"method": "supervised", "dataset": "demo", "params": params}, results=tmp_path, cpus=cpus)
-    assert (plan.on_gpu, plan.workers) == (True, workers)
-
-
-def test_ray_still_tells_a_clusters_configuration():
-    import ray._private.state
-
-    assert callable(ray._private.state.state.get_cluster_config)

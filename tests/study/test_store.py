@@ -5,19 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import study
 from study import StudyError
-from study.design.blueprint import Blueprint
-from study.engine.estimate import Estimator
-from study.engine.scheduler import ATTEMPTS, Scheduler
 from study.report.publish import publish
-from study.spec.study import load_study
 from study.store.maintenance import merge
-from study.store.records import Record, Result
-from study.store.store import Store
 from tests.study.helpers import command, scores, toy, train_here
 
 GRID = toy(grid={"toy.x": [0.1, 0.3]})
@@ -128,44 +120,6 @@ def test_clean_removes_only_what_it_wrote_and_can_make_again(tmp_path, monkeypat
     removed = {path for path in before if not path.exists()}
     assert leftover in removed and len(removed) > 2
     assert all(path.parent.parent.name == "prepared" for path in removed - {leftover})
-
-
-class Forgetful(Store):
-    def get(self, key):
-        return None
-
-    def put(self, result):
-        pass
-
-    def tensors(self, key):
-        return b""
-
-
-@given(st.randoms(use_true_random=False), st.integers(1, 5), st.sampled_from([0, 0.5, 60]), st.booleans())
-def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(tmp_path_factory, rng, workers, seconds, one_pack):
-    grid = {"align.kl_weight": [0.1, 1], "purifier.depth": [1, 2]}
-    cells = Blueprint(
-        load_study({"method": "proxy_purifier", "dataset": "demo", "seeds": 3, "grid": grid}), "fast"
-    ).enter_design()
-    scheduler = Scheduler(Forgetful(tmp_path_factory.getbasetemp()), Estimator("fast"))
-    scheduler.start([(each for each in [cells])])
-    out, done, tries = [], set(), []
-    while scheduler.unsettled:
-        while len(out) < workers and (parcel := scheduler.next_parcel(workers - len(out), seconds, one_pack)):
-            assert not one_pack or len({job.shape for job in parcel.jobs}) == 1
-            assert len({job.function for job in parcel.jobs}) == 1 and set(parcel.inputs) <= done
-            assert not {job.key for job in parcel.jobs} & (done | {job.key for other in out for job in other.jobs})
-            tries += [job.key for job in parcel.jobs]
-            out.append(parcel)
-        parcel = out.pop(rng.randrange(len(out)))
-        for job in parcel.jobs[: rng.choice([None, None, 0, 1])]:
-            done.add(job.key)
-            scheduler.finish(Result(Record(key=job.key, stage=job.stage, seconds=0.1), None))
-        scheduler.lose(parcel, "gone")
-    tally = scheduler.tally
-    assert max(map(tries.count, tries)) <= ATTEMPTS
-    assert (tally.cells, tally.computed + tally.failed) == (12, 12)
-    assert tally.computed == sum(done.issuperset(cell.keys.values()) for cell in cells)
 
 
 def test_one_slices_fault_outlasts_the_next_slice(tmp_path):
