@@ -23,6 +23,7 @@ from measuring import STUDY, command, row
 from dglmodels.data.loading import load
 from dglmodels.data.splits import make_split
 from study.data.dataset import Dataset
+from study.data.embeddings import TextSettings
 from study.spec.study import load_study
 
 HERE = Path(__file__).parent
@@ -41,7 +42,10 @@ def prepare(method: str, path: Path) -> Path:
     arrays = {"x": data.x / np.maximum(data.x.sum(1, keepdims=True), 1)}
     if method != "gdem":
         cora = Dataset("cora", Path.cwd())
-        arrays = {"x": data.x, "text": cora.arrays(cora.text_key("sentence-transformers/all-MiniLM-L6-v2"))["x"]}
+        arrays = {
+            "x": data.x,
+            "text": cora.arrays(cora.text_key(TextSettings("sentence-transformers/all-MiniLM-L6-v2")))["x"],
+        }
     split = make_split("given" if method == "gdem" else "random", data.y, data.roles, 0)
     np.savez(path, edges=data.edges, y=data.y.clip(0), **arrays, **vars(split))
     return path

@@ -123,11 +123,11 @@ def spectrum(folder: Path, name: str) -> None:
 def embedding(folder: Path, name: str) -> None:
     from sentence_transformers import SentenceTransformer
 
-    from dglmodels.text_embedding import embed_to_file
+    from dglmodels.text_embedding import EncoderConfig, embed_to_file
 
     texts, encoder, found = list(load(name).texts or ())[:2708], "sentence-transformers/all-MiniLM-L6-v2", []
     theirs = seconds(lambda: found.append(SentenceTransformer(encoder).encode(texts)))
-    ours = seconds(lambda: embed_to_file(texts, encoder, folder / "text.npy"))
+    ours = seconds(lambda: embed_to_file(texts, EncoderConfig(encoder), folder / "text.npy"))
     embedded = np.load(folder / "text.npy")
     cosine = ((embedded * found[0]).sum(1) / np.linalg.norm(embedded, axis=1)).min()
     row(f"{len(texts):,} texts", ours, f"sentence-transformers {theirs:.1f} s", f"lowest cosine {cosine:.5f}")

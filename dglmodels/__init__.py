@@ -14,6 +14,6 @@ os.environ.setdefault("DGLBACKEND", "pytorch")
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 # Where `outdated` can be imported, importing ogb asks PyPI for updates, and DGL 2 imports ogb.
 sys.modules.setdefault("outdated", None)  # type: ignore[arg-type]
-if version("dgl").startswith("2.1."):
-    # This release's graphbolt loads a library built for torch 2.2. Nothing here uses it.
+if version("dgl").startswith(("2.1.", "2.2.")):  # PyPI's for Python 3.12, on Linux and on macOS
+    # Their graphbolt loads a library built for one old torch. Nothing here uses it.
     sys.modules.setdefault("dgl.graphbolt", types.ModuleType("dgl.graphbolt"))

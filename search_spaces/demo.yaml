@@ -1,6 +1,7 @@
 description: Both methods and their references on a small synthetic graph. It needs no network.
 dataset: demo
 seeds: 3
+defaults: own
 params:
   backbone: {width: 64, epochs: 100}
   purifier.width: 64

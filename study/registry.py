@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import pkgutil
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from study import fingerprint
 from study.errors import StudyError, did_you_mean
 from study.interface.common import COMMON_PARAMS
 from study.interface.method import Method
 from study.interface.params import Param, is_code
-from study.usercode import own_traceback
+from study.usercode.collect import collect_file
+from study.usercode.installed import is_installed
+from study.usercode.loading import attribute, running
+from study.usercode.place import original, own_traceback
+from study.usercode.snapshot import ImportPath, UserCode
 
 BUILT_IN = {
     "supervised": "supervised:METHOD",
@@ -31,8 +35,10 @@ BUILT_IN = {
 class NamedMethod:
     name: str
     method: Method
-    code: fingerprint.Code | None = None
+    code: UserCode | None = None
     """Of the user's file that defines it."""
+    import_path: ImportPath | None = None
+    """As loading that file left it. The modules of its stages are found there."""
 
     @cached_property
     def params(self) -> dict[str, Param]:
@@ -48,16 +54,18 @@ def find_method(name: str, folder: Path) -> NamedMethod:
         if plain not in BUILT_IN:
             raise StudyError(f"must be one of {', '.join(BUILT_IN)}, or FILE.py:NAME.{did_you_mean(name, BUILT_IN)}")
         return NamedMethod(plain, pkgutil.resolve_name(f"study.methods.{BUILT_IN[plain]}"))
-    file, _, attribute = name.rpartition(":")
-    code = fingerprint.of_user_file(folder / Path(file).expanduser())
-    assert code.file
+    file, _, variable = name.rpartition(":")
+    code = collect_file(folder / Path(file).expanduser(), folder)
     try:
-        method = code.file.get(attribute)
-        for stage in getattr(method, "stages", ()):
-            if ":" not in stage.function:
-                code.file.get(stage.function)
+        with running([code]):
+            method = attribute(code, variable)
+            for stage in getattr(method, "stages", ()):
+                if ":" not in stage.function:
+                    attribute(code, stage.function)
+            folders = [original(Path(entry).resolve()) for entry in sys.path if not is_installed(entry)]
     except Exception as error:
         raise StudyError(f"cannot be loaded.\n{own_traceback(error)}") from error
     if not isinstance(method, Method):
         raise StudyError(f"must name a study.Method, not a {type(method).__name__}.")
-    return NamedMethod(name, method, code)
+    before = [folder for folder in folders if folder not in code.import_path.after]
+    return NamedMethod(name, method, code, replace(code.import_path, before=before))

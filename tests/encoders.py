@@ -7,10 +7,15 @@ from transformers import BertConfig, BertModel, GPT2Config, GPT2LMHeadModel, Pre
 WORDS = ["[PAD]", "[UNK]", "[EOS]", *(f"word{index}" for index in range(40))]
 
 
-def save_encoder(folder, decoder=False, seed=0):
-    torch.manual_seed(seed)
+def word_tokenizer():
     tokenizer = Tokenizer(models.WordLevel({word: index for index, word in enumerate(WORDS)}, "[UNK]"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    return tokenizer
+
+
+def save_encoder(folder, decoder=False, seed=0):
+    torch.manual_seed(seed)
+    tokenizer = word_tokenizer()
     special = {"eos_token": "[EOS]"} | ({} if decoder else {"pad_token": "[PAD]"})
     PreTrainedTokenizerFast(tokenizer_object=tokenizer, model_max_length=32, **special).save_pretrained(folder)
     if decoder:

@@ -24,6 +24,7 @@ class Custom(Backbone):
             raise ValueError("a custom backbone is a module class, and trains in a pack of one")
         self._reseed("weights")
         self.module = config.model(inputs, outputs, **config.args).to(self.members.device)
+        self.module.train()  # an override may freeze parameters, and the optimiser must not get those
         for parameter in self.module.parameters():  # the fused optimiser writes through flat views
             parameter.data = parameter.data.contiguous()
         self._weighted = "edge_weight" in inspect.signature(self.module.forward).parameters

@@ -168,6 +168,7 @@ class _Log:
         self._members, self._validate, self._watch = members, validate, watch
         self._modules = list(model.modules())
         self._model = model
+        self._has_own_modes = any(getattr(m.train, "__func__", None) is not nn.Module.train for m in self._modules)
         self._points = np.unique(np.linspace(0, epochs - 1, min(epochs, CURVE_POINTS)).round().astype(int))
         self._slots = {int(epoch): slot for slot, epoch in enumerate(self._points)}
         blank = partial(torch.zeros, device=members.device)
@@ -180,6 +181,9 @@ class _Log:
         self.state = [self.loss, self.accuracy, self._top, *self._weights, *self._best, *self._watched.values()]
 
     def set_training(self, training: bool) -> None:
+        if self._has_own_modes:  # such as one that keeps BatchNorm frozen
+            self._model.train(training)
+            return
         # Module.train walks the tree anew, which takes a tenth of a small model's epoch.
         for module in self._modules:
             module.__dict__["training"] = training

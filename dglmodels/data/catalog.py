@@ -42,7 +42,7 @@ def _planetoid(name: str) -> Source:
 def _with_text(file: str, about: str, credit: str, own_split: bool = False) -> Source:
     address = f"https://huggingface.co/datasets/xxwu/LLMNodeBed/resolve/main/{file}.pt"
     return Source(
-        reader=f"sources.llmnodebed:{'read' if own_split else 'read_without_split'}",
+        reader=f"sources.llmnodebed:{'read_social' if own_split else 'read'}",
         files=[RemoteFile(f"llmnodebed/{file}.pt", address)],
         about=about,
         split="the publisher's first" if own_split else _RANDOM,
@@ -95,8 +95,8 @@ CATALOG: dict[str, Source] = {
     "citeseer": _with_text("citeseer", "citations, with text", "Giles et al. 1998"),
     "pubmed": _with_text("pubmed", "citations, with text", "Namata et al. 2012"),
     "wikics": _with_text("wikics", "Wikipedia links, with text", "Mernyei and Cangea 2020"),
-    "instagram": _with_text("instagram", "followers, with text", "Huang et al. 2024", own_split=True),
-    "reddit-users": _with_text("reddit", "replies, with text", "Huang et al. 2024", own_split=True),
+    "instagram": _with_text("instagram", "followers, with text; TF-IDF features", "Huang et al. 2024", own_split=True),
+    "reddit-users": _with_text("reddit", "replies, with text; TF-IDF features", "Huang et al. 2024", own_split=True),
     "ogbn-arxiv": _ogb(
         "arxiv",
         "citations, with text",

@@ -16,21 +16,32 @@ class Split:
     test: np.ndarray
 
 
-def make_split(kind: str, y: np.ndarray, roles: np.ndarray | None, seed: int) -> Split:
+def make_split(kind: str, y: np.ndarray, roles: np.ndarray | None, seed: int, test_seed: int | None = None) -> Split:
     """`given` follows the data. `random` is 60/20/20 of the labelled nodes. `per_class` trains on 20 a class, and
-    divides the rest 1:2 between validation and test, up to 500 and 1,000 nodes."""
+    divides the rest 1:2 between validation and test, up to 500 and 1,000 nodes.
+
+    With `test_seed`, the test nodes are those of that seed, and `seed` draws the other two parts from the rest.
+    """
     if kind == "given":
         if roles is None:
             raise ValueError("this data set has no split of its own")
         return Split(*(np.flatnonzero(roles == role) for role in (1, 2, 3)))
     order = np.random.default_rng([seed, 0x5B117]).permutation(np.flatnonzero(y >= 0))
+    labelled = len(order)
+    test = None if test_seed is None else make_split(kind, y, roles, test_seed).test
+    if test is not None:
+        order = order[~np.isin(order, test)]
     if kind == "random":
-        parts = np.split(order, [len(order) * 3 // 5, len(order) * 4 // 5])
+        train = order[: labelled * 3 // 5]
+        held_out, validating = labelled - len(train), labelled * 4 // 5 - len(train)
     else:
         train = np.concatenate([order[y[order] == label][:PER_CLASS] for label in np.unique(y[order])])
-        rest = order[~np.isin(order, train)][:1500]
-        parts = [train, rest[: len(rest) // 3], rest[len(rest) // 3 :]]
-    return Split(*map(np.sort, parts))
+        held_out = min(labelled - len(train), 1500)
+        validating = held_out // 3
+    rest = order[~np.isin(order, train)]
+    return Split(
+        np.sort(train), np.sort(rest[:validating]), np.sort(rest[validating:held_out] if test is None else test)
+    )
 
 
 def split_problem(kind: str, class_sizes: dict[str, int], has_roles: bool) -> str | None:

@@ -1,5 +1,6 @@
 description: Table 2. GDEM and its baselines at the published sizes, and the whole graph.
 seeds: 10
+defaults: own
 grid:
   setting:
     - {dataset: planetoid/citeseer, distill.nodes: [30, 60, 120]}

@@ -1,5 +1,6 @@
 description: Table 3. One distilled graph under six architectures.
 seeds: 10
+defaults: own
 grid:
   setting:
     - {dataset: ogbn-arxiv, distill.nodes: 454}

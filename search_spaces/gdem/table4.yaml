@@ -1,6 +1,7 @@
 description: Table 4. GDEM and GCond on Pubmed at 30 nodes, under six architectures.
 dataset: planetoid/pubmed
 seeds: 10
+defaults: own
 params:
   distill.nodes: 30
 grid:

@@ -1,6 +1,7 @@
 description: Table 5. The time to distil Pubmed to 30 nodes. GDEM distils once for every architecture.
 dataset: planetoid/pubmed
 seeds: 10
+defaults: own
 params:
   distill.nodes: 30
 ablation:

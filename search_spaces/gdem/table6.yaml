@@ -1,6 +1,7 @@
 description: Table 6. GDEM without each of its losses.
 method: gdem
 seeds: 10
+defaults: own
 grid:
   setting:
     - {dataset: planetoid/pubmed, distill.nodes: 30}

@@ -2,6 +2,7 @@ description: Is text the cause of a gain? Each mode beside the same schedule wit
 method: proxy_purifier
 dataset: [cora, citeseer]
 seeds: [20, 21, 22, 23, 24, 25, 26, 27, 28, 29]  # none of them chose the defaults
+defaults: own
 metric: macro_f1
 grid:
   data.split: [random, per_class]

@@ -2,6 +2,7 @@ description: Figures 6 and 7. Robustness to feature noise and edge deletion at t
 method: proxy_purifier
 dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
+defaults: own
 metric: macro_f1
 ablation:
   GCN: {method: supervised}

@@ -2,6 +2,7 @@ description: Table 1 and Figures 2 to 4. Linear probes on raw and projected embe
 method: proxy_purifier
 dataset: [cora, citeseer, pubmed]
 seeds: 10
+defaults: own
 metric: macro_f1
 params:
   purifier.depth: 0

@@ -1,6 +1,7 @@
 description: Table 3. Accuracy, macro-F1 and latency of the backbones and of the method, each trained alone.
 dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
+defaults: own
 metric: macro_f1
 params:
   analysis.cost: true

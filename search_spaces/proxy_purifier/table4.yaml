@@ -2,6 +2,7 @@ description: Table 4. The components, one by one.
 method: proxy_purifier
 dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
+defaults: own
 metric: macro_f1
 ablation:
   no compression: {proxy.depth: 0}

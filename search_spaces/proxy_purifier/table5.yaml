@@ -2,6 +2,7 @@ description: Table 5. Each backbone with and without compression.
 method: proxy_purifier
 dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
+defaults: own
 metric: macro_f1
 grid:
   backbone.model: [gcn, sage, gat, gin]

@@ -2,6 +2,7 @@ description: Table 6. KL against moment matching and MMD.
 method: proxy_purifier
 dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
+defaults: own
 metric: macro_f1
 grid:
   align.regularizer: [kl, moments, mmd]

@@ -2,6 +2,7 @@ description: Table 8. The proxy's depth.
 method: proxy_purifier
 dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
+defaults: own
 metric: macro_f1
 params:
   proxy.width: 2048

@@ -22,9 +22,10 @@ _ROWS = 60
 
 def print_results(results: Results) -> None:
     from study.report.findings import findings, warnings
-    from study.report.tables import BOLD_NOTE, study_tables
+    from study.report.tables import BOLD_NOTE, SETTINGS, study_tables
 
-    for table in study_tables(results)[:1]:
+    tables = study_tables(results)
+    for table in tables[:1] + [table for table in tables[1:] if table.name == SETTINGS]:
         print()
         print_table(table.header, table.body[:_ROWS], table.numeric, table.bold)
         more, caption = len(table.body) - _ROWS, table.caption

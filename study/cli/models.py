@@ -26,8 +26,8 @@ def export(
     from study.report.results import Results
 
     found = Results.load(absolute(results), name, revision)
-    path, row, seed = export_cell(found, assignments(only, "--only"), seed, output and absolute(output))
-    print(f"Wrote {nearby(path)}: {found.name_of(row)}, seed {seed}")
+    path, choice, seed = export_cell(found, assignments(only, "--only"), seed, output and absolute(output))
+    print(f"Wrote {nearby(path)}: {found.name_of(choice.row)}, seed {seed}", *choice.explanation, sep="\n")
 
 
 def predict(

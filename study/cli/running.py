@@ -126,12 +126,16 @@ def plan(
         print(f"note: {note}")
 
 
-def fetch(file: File, overrides: Overrides = None, results: ResultsFolder = RESULTS) -> None:
+def fetch(
+    file: File, overrides: Overrides = None, precision: Precision = "fast", results: ResultsFolder = RESULTS
+) -> None:
     """Download a study's data and embed its text, so that it can run offline."""
     from study.data.inventory import cache_folder
     from study.design.blueprint import Blueprint
+    from study.engine.options import Options
     from study.spec.study import load_study
 
-    blueprint = Blueprint(load_study(file, assignments(overrides, "--set")), "fast")
+    options = Options(results=absolute(results), precision=precision)
+    blueprint = Blueprint(load_study(file, assignments(overrides, "--set")), options.precision)
     blueprint.embed_texts()
     print(f"Ready: {', '.join(blueprint.resolver.datasets)}. Offline nodes need STUDY_CACHE={cache_folder()}")

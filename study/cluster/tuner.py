@@ -23,6 +23,7 @@ from study.cluster.nodes import Cluster
 from study.cluster.trainable import PackTrainable
 from study.engine.scheduler import Scheduler
 from study.errors import RunError
+from study.usercode.discoveries import FilesDiscovered
 from study.worker.job import Settings
 
 _TUNE_SETTINGS = {
@@ -131,17 +132,21 @@ def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: 
 
 @contextmanager
 def _tidy(dispatcher: Dispatcher, cluster: Cluster) -> Iterator[None]:
-    """Keep Tune quiet, and after an exception free the workers, since the caller's Ray may live on."""
+    """Keep Tune quiet, and free the workers where Ray lives on: the caller's own, or ours for the next plan."""
     logger = logging.getLogger("ray.tune")
     level, job, before = logger.level, ray.get_runtime_context().get_job_id(), set(placement_group_table())
     logger.setLevel(logging.CRITICAL)
+    lives_on = cluster.borrowed
     try:
         yield
+    except FilesDiscovered:
+        lives_on = True
+        raise
     except ray.exceptions.RayError as error:
         raise RunError(f"the connection to Ray was lost: {error}") from error
     finally:
         logger.setLevel(level)
-        if cluster.borrowed:
+        if lives_on:
             dispatcher.close()
             for group in set(placement_group_table()) - before:
                 if group.endswith(job):

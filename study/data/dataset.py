@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,9 @@ from typing import Any
 from dglmodels.data.catalog import CATALOG
 from dglmodels.data.graph import DataError
 from dglmodels.data.loading import locate
-from dglmodels.data.splits import split_problem
-from study.data.embeddings import Embedding
-from study.data.prepared import Arrays, Prepared
+from dglmodels.data.splits import make_split, split_problem
+from study.data.embeddings import Embedding, TextSettings
+from study.data.prepared import Arrays, Prepared, largest_component_size
 from study.errors import StudyError
 from study.interface.method import DataInfo, Default
 from study.interface.params import Config
@@ -48,8 +48,8 @@ class Dataset:
         self.notes: list[str] = self._prepared.about["notes"]
         self.recipe: dict[str, Any] = self._prepared.about["recipe"]
         self.digests = self._prepared.digests
-        self._embeddings: dict[str, Embedding] = {}
-        """By encoder."""
+        self._embeddings: dict[TextSettings, Embedding] = {}
+        self._training_components: dict[tuple[str, int | None, tuple[int, ...]], int] = {}
 
     def defaults(self) -> dict[str, Default]:
         return {
@@ -63,13 +63,26 @@ class Dataset:
         if needs_text and not (self.info.has_texts or self.info.text_width):
             yield "this method needs text, and the data has neither a `text` column nor a `text` array of embeddings"
 
-    def text_key(self, encoder: str | None) -> str:
-        """Known without embedding anything."""
-        if encoder is None:
+    def text_key(self, settings: TextSettings | None) -> str:
+        """Known without embedding anything. With no settings, of the embeddings that come with the data."""
+        if settings is None:
             return self.digests["text"]
-        if encoder not in self._embeddings:
-            self._embeddings[encoder] = Embedding(self.digests["texts"], encoder, self._folder)
-        return self._embeddings[encoder].key
+        if settings not in self._embeddings:
+            self._embeddings[settings] = Embedding(self.digests["texts"], settings, self._folder)
+        return self._embeddings[settings].key
+
+    def training_component(self, split: str, test_seed: int | None, seeds: Sequence[int]) -> int:
+        """The nodes of the largest connected component among the training nodes, at the seed where it is smallest."""
+        key = split, test_seed, tuple(seeds[:1] if split == "given" else seeds)
+        if key not in self._training_components:
+            part = self._prepared.part
+            edges, y = part("edges")["edges"], part("labels")["y"]
+            roles = part("roles")["roles"] if split == "given" else None
+            splits = (make_split(split, y, roles, seed, test_seed) for seed in key[2])
+            self._training_components[key] = min(
+                largest_component_size(edges, self.info.nodes, s.train) for s in splits
+            )
+        return self._training_components[key]
 
     def arrays(self, key: str) -> Arrays:
         """The part with this key. Text is embedded now, if it never was."""

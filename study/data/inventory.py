@@ -11,7 +11,7 @@ from dglmodels.data.folders import PARTIAL, cache_folder
 
 __all__ = ["cache_folder", "cached_files", "catalog_rows"]
 
-_OUR_NAME = re.compile(rf"[0-9a-f]{{32}}(\.npy|\.sha256|\.shards|{PARTIAL})?")
+_OUR_NAME = re.compile(rf"[0-9a-f]{{32}}(\.npy|\.sha256|\.shards|\.revision|{PARTIAL})?")
 
 
 def catalog_rows() -> list[dict[str, str]]:

@@ -19,7 +19,7 @@ from study import fingerprint
 from study.digest import digest
 
 Arrays = Mapping[str, np.ndarray]
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 class Prepared:
@@ -27,7 +27,7 @@ class Prepared:
 
     def __init__(self, name: str, located: Located, options: Mapping[str, Any]) -> None:
         self._name, self._located = name, located
-        code = fingerprint.of_modules(located.reader_module, "dglmodels.data.features").fingerprint
+        code = fingerprint.of_modules(located.reader_module, "dglmodels.data.features")
         files = [(path.name.lower(), file_digest(path)) for path in located.files]
         self._folder = cache_folder() / "prepared" / digest(files, dict(options), code, _LAYOUT)
         self.about: dict[str, Any] = self._read_about() or self._prepare()
@@ -107,12 +107,23 @@ def _split_into_parts(name: str, located: Located) -> tuple[dict[str, Arrays], d
         "edges": data.edges.shape[1],
         "features": x.shape[1],
         "filled": int(x.size),
+        "features_vary": bool((x.max(axis=0) != x.min(axis=0)).sum()),
+        "largest_component": largest_component_size(data.edges, data.nodes),
         "class_sizes": dict(zip(data.class_names, sizes)),
         "split_sizes": None if data.roles is None else np.bincount(data.roles, minlength=4)[1:].tolist(),
         "has_texts": data.texts is not None,
         "text_width": None if data.text is None else data.text.shape[1],
     }
     return parts, {"info": info, "notes": list(data.notes), "recipe": asdict(recipe)}
+
+
+def largest_component_size(edges: np.ndarray, nodes: int, among: np.ndarray | None = None) -> int:
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    adjacency = csr_array((np.ones(edges.shape[1], dtype=bool), tuple(edges)), shape=(nodes, nodes))
+    _, component = connected_components(adjacency if among is None else adjacency[among][:, among], directed=False)
+    return int(np.bincount(component).max())
 
 
 def _sparse_arrays(x: Any) -> Arrays:

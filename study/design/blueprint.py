@@ -5,16 +5,18 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from study.data.embeddings import TextSettings
 from study.design.configuration import Configuration, Resolver
 from study.design.expansion import Slot, corners, expand, labels_of
 from study.design.tasks import Cell, TaskMaker
 from study.digest import digest
 from study.errors import StudyError
 from study.interface.params import Range
+from study.registry import find_method
 from study.spec.study import Study
 from study.spec.yaml_file import inline
 from study.store.manifest import Entry, Manifest, SearchNotes
@@ -24,16 +26,22 @@ from study.versions import versions
 class Blueprint:
     def __init__(self, study: Study, precision: str, only: Sequence[tuple[str, Any]] = ()) -> None:
         self.started = time.monotonic()
-        self.study = study
+        self.study, self._precision, self._only = study, precision, only
         self.resolver = Resolver(study)
         design = expand(study, self.resolver, only)
         self.slots, self._places = design.slots, design.places
         self.seeds = _sliced_seeds(study, [value for name, value in only if name == "seed"])
         self.maker = TaskMaker(study.folder, precision)
         self.notes = [f"{label}: {note}" for label, data in self.resolver.datasets.items() for note in data.notes]
-        self.notes += [*design.notes, *self._shifting_defaults()]
+        self.notes += [*design.notes, *self._held_defaults(), *self._missing_analyses()]
         self.entries: dict[str, Entry] = {}
         self.endings: dict[int, str] = {}
+
+    def with_code_read_again(self) -> Blueprint:
+        methods = {name: find_method(name, self.study.folder) for name in self.study.methods}
+        blueprint = Blueprint(replace(self.study, methods=methods), self._precision, self._only)
+        blueprint.started = self.started
+        return blueprint
 
     @property
     def objectives(self) -> dict[str, str]:
@@ -51,6 +59,8 @@ class Blueprint:
             labels=labels_of(self.study, configuration, slot.variant) | on_grid,
             points=slot.points,
             swept=slot.swept,
+            aliases=slot.aliases,
+            held=sorted(configuration.held),
             method=configuration.method.name,
             dataset=configuration.dataset.reference,
             params=configuration.params,
@@ -82,12 +92,9 @@ class Blueprint:
 
     def embed_texts(self) -> None:
         """With every encoder that the study can reach, where that was not done before."""
-        needing = {
-            (c.dataset.label, c.params["text.encoder"]): c for c in self.reachable() if "text.encoder" in c.params
-        }
-        for (_, encoder), configuration in needing.items():
-            dataset = configuration.dataset
-            if not dataset.is_embedded(key := dataset.text_key(encoder)):
+        for configuration in self.reachable():
+            dataset, text = configuration.dataset, TextSettings.of(configuration.params, self._precision)
+            if text and not dataset.is_embedded(key := dataset.text_key(text)):
                 dataset.arrays(key)
 
     def fingerprint(self, configuration: Configuration, analyses: bool = False) -> str:
@@ -121,17 +128,23 @@ class Blueprint:
             faults=faults,
         )
 
-    def _shifting_defaults(self) -> list[str]:
-        """Defaults that change along with an axis would pass for that axis's effect."""
-        seen: dict[tuple[str, str], dict[str, set[str]]] = {}
-        for slot in self.slots:
-            group = seen.setdefault((slot.labels["dataset"], slot.configuration.method.name), {})
-            for name, default in slot.configuration.defaults.items():
-                if name not in self.study.varied and not default.derived:
-                    group.setdefault(name, set()).add(inline(default.value))
-        shifting = {name: None for group in seen.values() for name, values in group.items() if len(values) > 1}
-        note = f"these defaults change along with the axes, unless you fix them in `params`: {', '.join(shifting)}"
-        return [note] if shifting else []
+    def _held_defaults(self) -> list[str]:
+        names = sorted({name for configuration in self.reachable() for name in configuration.held})
+        if not names:
+            return []
+        return [
+            f"{', '.join(names)} keep the reference's values throughout. "
+            "`defaults: own` gives each configuration its tuned or published ones"
+        ]
+
+    def _missing_analyses(self) -> list[str]:
+        if not any(name.startswith("robustness.") for slot in self.slots for name in slot.configuration.given):
+            return []
+        methods = {slot.configuration.method.name: slot.configuration.method for slot in self.slots}
+        lacking = [
+            name for name, method in methods.items() if not any(p.startswith("robustness.") for p in method.params)
+        ]
+        return [f"robustness is not measured for {name}, which has no such stage" for name in lacking]
 
 
 def _sliced_seeds(study: Study, wanted: Sequence[Any]) -> list[int]:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import UserDict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from study.data.dataset import Dataset, Reference, label_of
+from study.design.defaults import held_defaults, own_defaults
 from study.errors import StudyError
-from study.interface.method import Default, Stage
+from study.interface.method import DataInfo, Default, Stage
 from study.registry import NamedMethod
 from study.spec.document import SELECTORS
 from study.spec.study import Study
 
 Settings = Mapping[str, Any]
 """The values that a study gives, with `method` and `dataset`."""
+
+_TEXT_PARAMS = ("text.encoder", "text.prefix", "text.trust_remote_code")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Configuration:
     """The parameters that the study set and that act."""
     defaults: Mapping[str, Default]
     """The defaults in use that depend on the data or on other values."""
+    held: frozenset[str]
+    """Those of them that are the reference's, where its own would be others."""
     stages: tuple[Stage, ...]
     problems: tuple[str, ...]
     """Why it cannot run."""
@@ -62,6 +67,8 @@ class Resolver:
     def __init__(self, study: Study) -> None:
         self._study = study
         self.datasets: dict[str, Dataset] = {}
+        self._references: dict[tuple[str, str], dict[str, Any]] = {}
+        """What the study gives in the first configuration of each method on each data set."""
 
     def dataset(self, reference: Reference) -> Dataset:
         label = label_of(reference)
@@ -72,11 +79,17 @@ class Resolver:
         return self.datasets[label]
 
     def resolve(self, settings: Settings) -> Configuration:
+        """A design's configurations must come in its order, since the first is the reference for defaults."""
         named, dataset = self._study.methods[settings["method"]], self.dataset(settings["dataset"])
         method = named.method
         own = {name: value for name, value in settings.items() if name not in SELECTORS and named.param(name)}
         given = {name: value for name, value in own.items() if value is not None or ".args." in name}
-        found = dataset.defaults() | dict(method.defaults(given, dataset.info) if method.defaults else {})
+        tuned = own_defaults(named, given, dataset.info)
+        reference = self._references.setdefault((named.name, dataset.label), given)
+        held = {} if self._study.own_defaults else held_defaults(named, given, reference, tuned, dataset.info)
+        found = dataset.defaults() | tuned | held
+        if self._study.search:  # or the nodes that validate its trials would test its winner
+            found["data.test_seed"] = Default(0, "a search")
         defaults = {name: default for name, default in found.items() if name not in given and name in named.params}
         values = {name: param.default for name, param in named.params.items() if "*" not in name}
         values |= {name: default.value for name, default in defaults.items()} | given
@@ -88,7 +101,7 @@ class Resolver:
             "data.normalize": "features" in parts,
             "data.features": "features" in parts,
             "data.setting": "edges" in parts,
-            "text.encoder": needs_text and not dataset.info.text_width,
+            **dict.fromkeys(_TEXT_PARAMS, needs_text and not dataset.info.text_width),
         }
 
         def acts(name: str) -> bool:
@@ -99,17 +112,24 @@ class Resolver:
             return common.get(name, True) and is_read and (param.when is None or param.when(values))
 
         params = {name: value for name, value in values.items() if acts(name)}
-        problems = [
-            *dataset.problems(params, needs_text),
-            *(method.problems(params, dataset.info) if method.problems else ()),
-        ]
+        problems = list(dataset.problems(params, needs_text))
+        if method.problems:
+            problems += method.problems(params, dataset.info if problems else self._seen_in_training(dataset, params))
         return Configuration(
             named,
             dataset,
             params,
             frozenset(own.keys() & params.keys()),
             {name: default for name, default in defaults.items() if name in params},
+            frozenset(held.keys() & params.keys()),
             stages,
             tuple(problems),
             values,
         )
+
+    def _seen_in_training(self, dataset: Dataset, params: Settings) -> DataInfo:
+        if params.get("data.setting") != "inductive":
+            return dataset.info
+        seeds = [*self._study.seeds, *self._study.fresh_seeds]
+        size = dataset.training_component(params["data.split"], params.get("data.test_seed"), seeds)
+        return replace(dataset.info, largest_component=size)

@@ -33,6 +33,8 @@ class Slot:
     reference: int | None
     swept: list[str] = field(default_factory=list)
     """The sensitivity curves that it lies on."""
+    aliases: dict[str, list[Any]] = field(default_factory=dict)
+    """Further values of an axis that come to this configuration."""
     places: int = 0
     """How many of the design's places it fills."""
 
@@ -85,7 +87,7 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
             not_overridden |= (configuration.given | in_trials) - changes.keys()
             # An axis that cannot act on a search's base still tells searches apart if it acts on their trials.
             labels = labels_of(study, configuration, variant) | {n: settings[n] for n in point if n in in_trials}
-            identity = repr((labels, configuration.method.name, sorted(configuration.params.items())))
+            identity = _identity(labels, configuration, in_trials)
             if identity not in slots:
                 if not (study.ablation or study.sensitivity or study.search):
                     reference = first_of_dataset.setdefault(labels["dataset"], number)
@@ -99,6 +101,9 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
             slot.points += [shown] if shown not in slot.points else []
             slot.swept += [name for name in swept if name not in slot.swept]
             slot.places += 1
+            for name, value in labels.items():
+                if value not in (slot.labels[name], None, *slot.aliases.get(name, ())):
+                    slot.aliases.setdefault(name, []).append(value)
 
     refusals, notes = ([], []) if "dataset" in wanted else _unused(study, slots.values(), acting, not_overridden)
     if problems or refusals:
@@ -106,7 +111,24 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
     kept = [slot for slot in slots.values() if _in_slice(slot, wanted)]
     if not kept:
         raise StudyError(f"--only {' '.join(f'{k}={inline(v)}' for k, v in only)}: no configuration matches")
-    return Design(kept, notes, number + 1)
+    return Design(kept, [*notes, *dict.fromkeys(_merged_values(kept))], number + 1)
+
+
+def _identity(labels: Labels, configuration: Configuration, in_trials: set[str]) -> str:
+    """A parameter that no stage reads counts only by what follows from it, unless a search may make more follow."""
+    params = configuration.method.params
+    indirect = {name for name in params if params[name].indirect and not (name in in_trials and name in labels)}
+    telling = [
+        [item for item in values.items() if item[0] not in indirect] for values in (labels, configuration.params)
+    ]
+    return repr((telling[0], sorted(telling[1]), configuration.method.name, [s.name for s in configuration.stages]))
+
+
+def _merged_values(slots: Sequence[Slot]) -> Iterator[str]:
+    for slot in slots:
+        for name, aliases in slot.aliases.items():
+            values = ", ".join(inline(value) for value in (slot.labels[name], *aliases))
+            yield f"on {slot.labels['dataset']}, {name} = {values} come to one configuration, which is shown once"
 
 
 def _unused(

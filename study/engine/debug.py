@@ -11,7 +11,7 @@ from study.engine.inline import run_cell
 from study.engine.options import Options
 from study.errors import RunError, StudyError
 from study.interface.output import uses_test_labels
-from study.usercode import own_traceback
+from study.usercode.place import own_traceback
 
 
 def debug_first_cell(blueprint: Blueprint, options: Options) -> dict[str, float]:

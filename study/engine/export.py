@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,15 +10,17 @@ from typing import Any
 
 from study.design.configuration import Resolver
 from study.design.tasks import TaskMaker
-from study.errors import StudyError, did_you_mean
+from study.engine.export_choice import Choice, choose
+from study.errors import StudyError
 from study.interface.method import Stage
 from study.interface.output import ExportRequest
-from study.interface.params import is_code
-from study.report.results import Results, Row
+from study.report.results import Results
 from study.spec.study import load_study
 from study.spec.yaml_file import inline
 from study.store.files import write_atomically
-from study.worker.job import Settings
+from study.store.manifest import Manifest
+from study.usercode.loading import running
+from study.worker.job import Job, Settings
 
 _READ_AGAIN = ("id", "text", "source", "target", "decimal")
 """The keys of `dataset` that also hold for the tables to predict on."""
@@ -25,23 +28,22 @@ _READ_AGAIN = ("id", "text", "source", "target", "decimal")
 
 def export(
     results: Results, only: Sequence[tuple[str, Any]], seed: int | None, path: Path | None
-) -> tuple[Path, Row, int]:
-    """By default the configuration that is best on validation nodes, at its first seed."""
+) -> tuple[Path, Choice, int]:
+    """By default at the configuration's first seed."""
     from study.worker.execute import Executor, Materials, function_of
 
-    row = _choose(results, only)
-    entry, manifest = row.entry, results.manifest
-    good = [cell.seed for cell in row.cells if cell.status == "ok"]
+    choice = choose(results, only, path.suffix if path else None)
+    entry, manifest = choice.row.entry, results.manifest
+    good = [cell.seed for cell in choice.row.cells if cell.status == "ok"]
     seed = good[0] if seed is None else seed
     if seed not in good:
-        raise StudyError(f"--seed {seed}: {results.name_of(row)} has finished the seeds {inline(good)}")
+        raise StudyError(f"--seed {seed}: {results.name_of(choice.row)} has finished the seeds {inline(good)}")
     folder = Path(manifest.folder)
     study = load_study({"method": entry.method, "dataset": entry.dataset}, folder=folder)
     configuration = Resolver(study).resolve({**study.base, **entry.params})
     method, dataset = configuration.method.method, configuration.dataset
-    if method.export is None:
-        raise StudyError(f"the method {entry.method} defines nothing to export")
-    maker = TaskMaker(folder, "float32")
+    assert method.export
+    maker = TaskMaker(folder, manifest.sources.get("the precision", "fast"))
     parts = {part for stage in configuration.stages for part in stage.data} - {"text"}
     stage = Stage("export", method.export, reads=list(entry.params), data=sorted(parts), gpu=False)
     job = replace(maker.task(configuration, stage, seed, {}).job, inputs=entry.cells[seed])
@@ -55,30 +57,25 @@ def export(
     settings = {"study": manifest.name, "method": entry.method, "dataset": dataset.label, "seed": seed, **entry.params}
     if isinstance(entry.dataset, dict):
         settings["columns"] = {key: value for key, value in entry.dataset.items() if key in _READ_AGAIN}
-    for value in filter(is_code, entry.params.values()):
-        settings["backbone_code"] = manifest.sources.get(f"the code of {value.rpartition(':')[0]}")
+    settings |= _about_own_backbone(job, manifest)
+    request = ExportRequest(path, list(dataset.info.class_sizes), dataset.recipe, settings)
     try:
-        suffix, content = function_of(job)(
-            task, ExportRequest(path, list(dataset.info.class_sizes), dataset.recipe, settings)
-        )
+        with running(job.files.values()):
+            suffix, content = function_of(job)(task, request)
     except ValueError as error:
         raise StudyError(str(error)) from error
     path = path or results.folder / "exports" / f"{manifest.name}{suffix}"
     write_atomically(path, content)
-    return path, row, seed
+    return path, choice, seed
 
 
-def _choose(results: Results, only: Sequence[tuple[str, Any]]) -> Row:
-    rows = [row for row in results.rows if row.entry.role in ("design", "winner") and row.is_complete]
-    for name, value in only:
-        if name not in results.manifest.columns:
-            raise StudyError(
-                f"--only {name}: the study has no such axis.{did_you_mean(name, results.manifest.columns)}"
-            )
-        rows = [row for row in rows if inline(row.entry.labels[name]) == inline(value)]
-    if not rows:
-        raise StudyError(f"{results.manifest.name} has no finished configuration{' that matches' if only else ''}")
-    datasets = list(dict.fromkeys(row.entry.labels["dataset"] for row in rows))
-    if len(datasets) > 1:
-        raise StudyError(f"choose a data set with --only dataset=NAME: {', '.join(datasets)}")
-    return results.best_of(rows) or rows[0]
+def _about_own_backbone(job: Job, manifest: Manifest) -> dict[str, Any]:
+    """What `predict` needs to tell whether the code is still the same. Paths are from the backbone's folder."""
+    for name, code in job.files.items():
+        if name:
+            return {
+                "backbone_code": manifest.sources.get(f"the code of {job.params[name].rpartition(':')[0]}"),
+                "backbone_files": [os.path.relpath(path, code.path.parent) for path in code.discovered],
+                "study_folder": os.path.relpath(Path(manifest.folder).resolve(), code.path.parent),
+            }
+    return {}

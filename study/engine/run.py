@@ -26,8 +26,10 @@ from study.store.manifest import Manifest
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
 from study.tracking.tracker import Tracker
+from study.usercode.discoveries import FilesDiscovered
 
 _SECONDS_BETWEEN_SAVES = 2
+_MOST_PLANS = 50
 
 
 class Run:
@@ -50,7 +52,7 @@ class Run:
             try:
                 self._scheduler.start(self._campaigns(stack))
                 if self._scheduler.unsettled:
-                    self._train(tracker)
+                    self._train(tracker, stack)
                 return self._conclude(tracker)
             except KeyboardInterrupt:
                 self._save()
@@ -83,21 +85,41 @@ class Run:
         journal = open_journal(self._options.results, self._study.name)
         return [SearchCampaign(blueprint, slot, self._scheduler, journal, changed).run() for slot in blueprint.slots]
 
-    def _train(self, tracker: Tracker) -> None:
+    def _train(self, tracker: Tracker, stack: ExitStack) -> None:
         from study.cluster.connection import connect
 
-        scheduler = self._scheduler
-        with connect(self._options, scheduler.unsettled.values(), self._progress.say) as cluster, interruptible():
+        tasks = list(self._scheduler.unsettled.values())
+        with connect(self._options, tasks, self._progress.say) as cluster, interruptible() as check_signals:
             from study.cluster.tuner import run_packs
 
+            def tick(seconds_left: float) -> None:
+                check_signals()
+                self._tick(seconds_left)
+
             self._blueprint.embed_texts()  # before the workers start: it wants every core
+            earlier_revisions = self._folder.revisions()
             self._save()
             self._folder.set_state(
                 state="running", pid=os.getpid(), host=socket.gethostname(), command=self._resume_command
             )
             tracker.follow(self._folder)
-            workers = run_packs(scheduler, cluster, self._options.worker_settings, self._tick)
-            self._hardware = {"workers": workers, **cluster.describe()}
+            for _ in range(_MOST_PLANS):
+                try:
+                    if self._scheduler.unsettled:
+                        workers = run_packs(self._scheduler, cluster, self._options.worker_settings, tick)
+                        self._hardware = {"workers": workers, **cluster.describe()}
+                    return
+                except FilesDiscovered as discovery:
+                    self._progress.say(f"note: {discovery}, so the study is planned again with that in its keys")
+                    self._folder.keep_only(earlier_revisions)
+                    self._plan_again(stack)
+            raise RunError(f"your code has asked for new files {_MOST_PLANS} times, and may never stop")
+
+    def _plan_again(self, stack: ExitStack) -> None:
+        self._blueprint = self._blueprint.with_code_read_again()
+        self._scheduler = self._scheduler.restarted()
+        self._scheduler.start(self._campaigns(stack))
+        self._save()
 
     def _tick(self, seconds_left: float) -> None:
         scheduler, study = self._scheduler, self._study

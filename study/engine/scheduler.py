@@ -12,6 +12,7 @@ from study.engine.estimate import Backlog, Estimator
 from study.engine.ready import ReadyTasks
 from study.store.records import OUT_OF_MEMORY, Record, Result, cell_metrics
 from study.store.store import Store
+from study.usercode.discoveries import review
 from study.worker.job import Job
 
 Campaign = Generator[Sequence[Cell], None, None]
@@ -88,6 +89,13 @@ class Scheduler:
         self._due.extend(partial(self._advance, campaign) for campaign in campaigns)
         self._drain()
 
+    def restarted(self) -> Scheduler:
+        """For a new plan in the same run. What has run so far still counts as computed."""
+        fresh = Scheduler(self.store, self.estimator, self._retry_failed, self._earlier_faults)
+        fresh.on_failure, fresh._ran = self.on_failure, self._ran
+        fresh.tally = Tally(tasks=self.tally.tasks, devices=self.tally.devices)
+        return fresh
+
     def metrics(self, cell: Cell) -> dict[str, float] | None:
         """Of a settled cell; None if it failed."""
         records = [self._records[task.key] for task in cell.tasks]
@@ -108,9 +116,13 @@ class Scheduler:
         return [task for task in parcel.tasks if task.key in self.unsettled]
 
     def finish(self, result: Result) -> None:
-        record = result.record
-        if record.key not in self.unsettled:
+        """Raises FilesDiscovered, and stores nothing, if the task's key lacks a file that it used."""
+        if result.record.key not in self.unsettled:
             return
+        job = self.unsettled[result.record.key].job
+        if result.untracked and (refusal := review(job.files.values(), result.untracked)):
+            result = Result(Record(key=job.key, stage=job.stage, error=refusal), None, transient=True)
+        record = result.record
         if not record.error:
             self.estimator.learn(self.unsettled[record.key], record)
         if result.transient:

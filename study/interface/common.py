@@ -13,6 +13,14 @@ COMMON_PARAMS = (
         choices=("given", "random", "per_class"),
     ),
     Param(
+        "data.test_seed",
+        int,
+        None,
+        "Draw the test nodes once, from this seed; seeds then redraw only the others. Default: 0 in a search",
+        at_least=0,
+        when=lambda config: config["data.split"] != "given",
+    ),
+    Param(
         "data.normalize",
         str,
         None,
@@ -34,5 +42,9 @@ COMMON_PARAMS = (
         choices=("given", "text"),
     ),
     Param("text.encoder", str, "sentence-transformers/all-MiniLM-L6-v2", "A model's name on Hugging Face, or a folder"),
+    Param(
+        "text.prefix", str, "", "Put before every text, in place of the model's own prompt. e5 models need `query: `"
+    ),
+    Param("text.trust_remote_code", bool, False, "Let the encoder run the Python code that comes with it"),
     Param("analysis.cost", bool, False, "Train each stage alone, and report time, peak memory and latency"),
 )

@@ -22,6 +22,10 @@ class DataInfo:
     features: int
     filled: int
     """Stored feature values: fewer than nodes times features where they are sparse."""
+    features_vary: bool
+    """Whether any two nodes have different features."""
+    largest_component: int
+    """Its nodes. In the inductive setting, `problems` gets that among the training nodes."""
     class_sizes: Mapping[str, int]
     split_sizes: Sequence[int] | None
     has_texts: bool
@@ -35,7 +39,7 @@ class Default:
     source: str
     """Where it comes from."""
     derived: bool = False
-    """Whether it is merely computed from other values."""
+    """Whether it is merely computed from other values. Then it follows them through a sweep."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +106,10 @@ class Method:
     """Why a configuration is impossible."""
     export: str | None = None
     """A function like a stage's, from a Task with all stages as inputs and an ExportRequest to (suffix, bytes)."""
+    export_types: Callable[[Config], Sequence[str]] | None = None
+    """The suffixes that `export` can write for a configuration, the usual one first. Default: any."""
+    is_control: Callable[[Config], bool] | None = None
+    """Whether a configuration is only there to be compared with. `study export` passes it over."""
 
     def __post_init__(self) -> None:
         seen: set[str] = set()

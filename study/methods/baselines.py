@@ -19,6 +19,12 @@ def _coreset_problems(config: Config, info: DataInfo) -> Iterator[str]:
         yield f"distill.nodes = {config['distill.nodes']} is more than the {train} training nodes to pick from"
 
 
+def _coarsening_problems(config: Config, info: DataInfo) -> Iterator[str]:
+    yield from size_problems(config, info)
+    if info.largest_component <= 10:
+        yield f"coarsening keeps only components of over 10 nodes, and the largest has {info.largest_component}"
+
+
 def _embed_cost(config: Config, info: DataInfo) -> Cost:
     return pass_cost("gcn", {"gcn.model": "gcn"}, info, len(info.class_sizes), None).repeated(600)
 
@@ -65,6 +71,7 @@ COARSENING = condensing_method(
             cost=lambda config, info: Cost(calls=60 * info.nodes, exact_flops=20 * min(info.nodes, 3000) ** 3),
         )
     ],
+    problems=_coarsening_problems,
 )
 
 GCOND = condensing_method(

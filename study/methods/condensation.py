@@ -13,6 +13,7 @@ from study.interface.params import Config, Param, Range
 from study.methods.analyses import ANALYSIS_PARAMS, analysis_stages
 from study.methods.backbone_params import EVALUATORS, PACKED, backbone_params, model_defaults
 from study.methods.costs import optimizer_cost, pass_cost, training_nodes
+from study.methods.export_types import graph_types, model_types
 
 LARGEST = 10_000
 """A condensed graph's adjacency is dense."""
@@ -120,4 +121,5 @@ def condensing_method(
         defaults=defaults,
         problems=problems if stages else None,
         export=f"study.methods.stages.exports:{'graph_file' if stages else 'model_file'}",
+        export_types=graph_types if stages else model_types,
     )

@@ -81,6 +81,16 @@ def _problems(config: Config, info: DataInfo) -> Iterator[str]:
     count, nodes, share = (config[f"distill.{name}"] for name in ("eigenvectors", "nodes", "eigenvector_share"))
     if count > nodes:
         yield f"distill.eigenvectors = {count} is more than distill.nodes = {nodes}; only that many can be orthogonal"
+    elif count > info.largest_component:
+        among = " of the training nodes" if config["data.setting"] == "inductive" else ""
+        yield (
+            f"distill.eigenvectors = {count} is more than the {info.largest_component} nodes of the largest connected "
+            f"component{among}. Lower it, or distill.nodes, which it follows by default"
+        )
+    if config["data.features"] == "given" and not info.filled:
+        yield "GDEM matches the features, and with data.features = given they are all zero"
+    elif config["data.features"] == "given" and config["data.normalize"] == "standard" and not info.features_vary:
+        yield "GDEM matches the features, and data.normalize = standard makes these constant ones all zero"
     if share is not None and count != _from_share(share, nodes):
         yield f"distill.eigenvectors = {count} contradicts distill.eigenvector_share = {share:g}; give one of them"
 

@@ -9,6 +9,7 @@ from study.interface.method import DATA_PARTS, DataInfo, Default, Method, Stage
 from study.interface.params import Config, Param, Range
 from study.methods.analyses import ANALYSIS_PARAMS, analysis_stages
 from study.methods.backbone_params import backbone_problems, model_defaults
+from study.methods.export_types import model_types
 from study.methods.knobs import decay, dropout, epochs, rate
 from study.methods.proxy_purifier_costs import align_cost, head_cost, joint_cost
 from study.methods.supervised import BACKBONE, BACKBONE_PARAMS
@@ -134,7 +135,7 @@ def _defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     joint = _JOINT_DEFAULTS if given.get("align.mode") == "joint" else {}
     found = {name: Default(value, "joint mode") for name, value in joint.items()}
     if given.get("data.setting") == "inductive":
-        found["align.nodes"] = Default("train", "the inductive setting")
+        found["align.nodes"] = Default("train", "follows data.setting", derived=True)
     return found | model_defaults("backbone", given)
 
 
@@ -142,6 +143,11 @@ def _problems(config: Config, info: DataInfo) -> Iterator[str]:
     yield from backbone_problems(config, info)
     if config.get("align.mode") == "joint" and config["proxy.depth"] == 0:
         yield "proxy.depth = 0 leaves nothing to train jointly; align.weight = 0 is joint mode without text"
+
+
+def _is_control(config: Config) -> bool:
+    """With the wrong text, or with no alignment."""
+    return config.get("align.targets") == "shuffled" or 0 in (config.get("align.epochs"), config.get("align.weight"))
 
 
 _MODULE = ["proxy", "purifier", "align"]
@@ -197,4 +203,6 @@ METHOD = Method(
     defaults=_defaults,
     problems=_problems,
     export="study.methods.stages.exports:model_file",
+    export_types=model_types,
+    is_control=_is_control,
 )

@@ -6,6 +6,7 @@ from study.interface.method import Method, Stage
 from study.methods.analyses import ANALYSIS_PARAMS, analysis_stages
 from study.methods.backbone_params import MODELS, PACKED, backbone_params, backbone_problems, model_defaults
 from study.methods.costs import backbone_cost
+from study.methods.export_types import model_types
 
 # Of the winners of search_spaces/proxy_purifier/joint-search.yaml, the best on validation nodes over all four settings.
 _TUNED = {"dropout": 0.311, "weight_decay": 1.436e-3, "lr": 5.205e-3, "epochs": 200}
@@ -26,4 +27,5 @@ METHOD = Method(
     defaults=lambda given, info: model_defaults("backbone", given),
     problems=backbone_problems,
     export="study.methods.stages.exports:model_file",
+    export_types=model_types,
 )

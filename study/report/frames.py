@@ -18,7 +18,7 @@ _COMPARISON = ("reference", "difference", "difference_low", "difference_high", "
 
 def cells_frame(results: Results) -> pd.DataFrame:
     rows = [
-        {**cell.metrics, **_labels(row), "seed": cell.seed, "status": cell.status, "error": cell.error}
+        {**cell.metrics, **_labels(results, row), "seed": cell.seed, "status": cell.status, "error": cell.error}
         for row in results.rows
         for cell in row.cells
         if cell.status != "pending"
@@ -33,7 +33,7 @@ def summary_frame(results: Results) -> pd.DataFrame:
     rows = []
     for row in results.rows:
         entry = row.entry
-        values = _labels(row) | {"seeds": row.count("ok") + row.count("pruned"), "failed": row.count("failed")}
+        values = _labels(results, row) | {"seeds": row.count("ok") + row.count("pruned"), "failed": row.count("failed")}
         values |= {"best": entry.id in best, "pruned": entry.pruned, "pareto": entry.id in front}
         for metric in metrics:
             if estimate := row.estimate(metric):
@@ -64,11 +64,16 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def _label_columns(results: Results) -> list[str]:
-    return [*results.manifest.columns, *(["role", "trial"] if results.manifest.search else [])]
+    return [
+        *results.manifest.columns,
+        *results.unnamed_columns,
+        *(["role", "trial"] if results.manifest.search else []),
+    ]
 
 
-def _labels(row: Row) -> dict[str, Any]:
-    labels = {name: inline(v) if isinstance(v, list | dict) else v for name, v in row.entry.labels.items()}
+def _labels(results: Results, row: Row) -> dict[str, Any]:
+    values = row.entry.labels | {name: row.entry.params.get(name) for name in results.unnamed_columns}
+    labels = {name: inline(value) if isinstance(value, list | dict) else value for name, value in values.items()}
     return labels | {"role": row.entry.role, "trial": row.entry.trial}
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from study.interface.output import Curve, uses_test_labels
+from study.report.differences import differing_settings, settings_text
 from study.report.statistics import Comparison, Estimate, holm
 from study.spec.yaml_file import inline
 from study.store.manifest import Entry, Manifest
@@ -127,6 +128,22 @@ class Results:
         """The columns whose value is not the same throughout."""
         columns = self.manifest.columns
         return [name for name in columns if len({repr(row.entry.labels[name]) for row in self.rows}) > 1]
+
+    @cached_property
+    def differing(self) -> dict[str, list[str]]:
+        """For each data set, the settings in which its rows differ."""
+        return differing_settings(row.entry for row in self.with_role("design", "base", "winner"))
+
+    @cached_property
+    def unnamed_columns(self) -> list[str]:
+        """Those of them that the study does not vary: defaults that follow the method, the model or an axis."""
+        names = dict.fromkeys(name for names in self.differing.values() for name in names)
+        return [name for name in names if name not in self.manifest.columns]
+
+    def settings_of(self, row: Row, without: Collection[str] = ()) -> str:
+        """Its values of the settings that differ, such as `backbone.lr=0.01, backbone.dropout=0.5`."""
+        names = self.differing.get(row.entry.labels["dataset"], ())
+        return settings_text(row.entry.params, [name for name in names if name not in without])
 
     def with_role(self, *roles: str) -> list[Row]:
         return [row for row in self.rows if row.entry.role in roles]

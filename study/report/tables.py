@@ -14,6 +14,7 @@ from study.spec.schema import signs
 from study.spec.yaml_file import inline
 
 BOLD_NOTE = " Bold: the best on validation nodes."
+SETTINGS = "settings"
 _TRIALS_SHOWN = 10
 _SPREADS = {"interval": " ± half the 95% interval", "std": " ± the standard deviation", "none": ""}
 
@@ -30,16 +31,21 @@ class Table:
 
 
 def study_tables(results: Results) -> list[Table]:
-    """The main one first."""
+    """The main one first, and then the settings that it leaves out."""
     report = results.manifest.report
     metrics = report["metrics"] or [results.score_metric]
     shaped = [_shaped(results, metric) for metric in metrics] if report["rows"] or report["columns"] else []
     search = [_trials(results)] if results.manifest.search else []
-    return [table for table in (*shaped, _results(results), *search, _other_metrics(results)) if table.body]
+    first, *rest = *shaped, _results(results)
+    return [table for table in (first, _settings(results), *rest, *search, _other_metrics(results)) if table.body]
 
 
 def _shown(value: Any) -> str:
     return "–" if value is None else inline(value)
+
+
+def _label(row: Row, column: str) -> str:
+    return ", ".join(map(_shown, [row.entry.labels[column], *row.entry.aliases.get(column, ())]))
 
 
 def _value(results: Results, row: Row, metric: str) -> str:
@@ -58,7 +64,10 @@ def _caption(results: Results, rows: Sequence[Row]) -> str:
     if seeds == 1:
         return "One seed, so no interval."
     fresh = "fresh " * any(row.entry.role == "winner" for row in rows)
-    return f"Mean over {seeds} {fresh}seeds{_SPREADS[results.manifest.report['spread']]}."
+    caption = f"Mean over {seeds} {fresh}seeds{_SPREADS[results.manifest.report['spread']]}."
+    if any(row.entry.params.get("data.test_seed") is not None for row in rows):
+        caption += " The test nodes were set aside once, so the spread says nothing about other test nodes."
+    return caption
 
 
 def _results(results: Results) -> Table:
@@ -73,7 +82,7 @@ def _results(results: Results) -> Table:
     best = {row.entry.id for row in results.best.values()} if len(rows) > len(results.best) else set()
     body = []
     for row in rows:
-        line = [*(_shown(row.entry.labels[name]) for name in columns), *[row.entry.role] * bool(manifest.search)]
+        line = [*(_label(row, name) for name in columns), *[row.entry.role] * bool(manifest.search)]
         line += [_value(results, row, metric) for metric in metrics]
         if comparison := results.comparisons.get(row.entry.id):
             line += [
@@ -96,6 +105,16 @@ def _results(results: Results) -> Table:
         (i, first_metric + j) for i, row in enumerate(rows) if row.entry.id in best for j in range(min(2, len(metrics)))
     }
     return Table("results", caption, header, body, numeric, bold)
+
+
+def _settings(results: Results) -> Table:
+    """A row's name tells its grid point or its swept value. Whatever else differs is listed here."""
+    manifest, rows = results.manifest, results.with_role("design", "base", "winner")
+    named = {*manifest.grid, *(name for row in rows for name in (*row.entry.swept, *row.entry.suggested))}
+    body = [[results.name_of(row), text] for row in rows if (text := results.settings_of(row, without=named))]
+    return Table(
+        SETTINGS, "The rows also differ in these settings.", ["Configuration", "Settings"], body, [False, False]
+    )
 
 
 def _other_metrics(results: Results) -> Table:

@@ -156,8 +156,7 @@ class SearchCampaign:
                 raise RunError("no configuration in the search space is possible")
             return
         winner = max(complete, key=lambda trial: [sign * score for sign, score in zip(self._signs, trial.scores or ())])
-        slot, blueprint, first = self._slot, self._blueprint, max(self._seeds) + 1
-        seeds = range(first, first + self._search.fresh_seeds(len(self._seeds)))
+        slot, blueprint, seeds = self._slot, self._blueprint, self._blueprint.study.fresh_seeds
         reference = f"{slot.number}/base" if slot.reference is None else f"{slot.reference}/winner"
         fields = {"role": "winner", "trial": winner.number, "reference": reference, "suggested": winner.values}
         cells = blueprint.enter(slot, slot.configuration, seeds, role="base")

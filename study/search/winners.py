@@ -23,7 +23,7 @@ def write_winners(manifest: Manifest, folder: Path) -> None:
         words = [yaml_file.inline(entry.labels[name]) for name in apart if entry.labels[name] is not None]
         stem = re.sub(r"[^\w.]+", "-", " ".join(["best", *words]))[:60].strip("-.")
         stem += f"-{entry.slot}" if stem in files else ""
-        given = {*manifest.document.get("params", {}), *manifest.columns}
+        given = {*manifest.document.get("params", {}), *manifest.columns, *entry.held, "data.test_seed"}
         document = {
             "name": f"{manifest.name[:30]}-{stem}",
             "method": entry.method,

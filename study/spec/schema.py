@@ -102,6 +102,10 @@ class StudyFile(Section):
     dataset: Any = Field(default=None, description="A name, a path, a mapping with column names, or a list of them")
     seeds: Count | Annotated[list[Seed], Field(min_length=1)] = 5
     metric: Annotated[Literal["accuracy", "macro_f1"], Lowered] = "accuracy"
+    defaults: Annotated[Literal["reference", "own"], Lowered] = Field(
+        default="reference",
+        description="`own` gives each configuration its tuned or published defaults, and not those of the reference",
+    )
     params: dict[str, Any] = Field(default={}, description="Fixed settings")
     grid: dict[str, Any] = Field(default={}, description="Every combination")
     sensitivity: dict[str, Any] = Field(default={}, description="One parameter at a time around the base")

@@ -47,7 +47,14 @@ class Study:
     space: dict[str, Range | list[Any]]
     seeds: list[int]
     metric: str
+    own_defaults: bool
     report: Report
+
+    @property
+    def fresh_seeds(self) -> range:
+        """Those on which a search confirms its winner."""
+        first = max(self.seeds) + 1
+        return range(first, first + (self.search.fresh_seeds(len(self.seeds)) if self.search else 0))
 
     @cached_property
     def grid_columns(self) -> list[str]:
@@ -130,6 +137,10 @@ def _checked(
     for path, keys in (("sensitivity", sensitivity), ("search.space", space)):
         for key in keys.keys() & owners.keys():
             problems.add(f"{path}.{key}", f"is also varied by `{owners[key]}`.")
+    for key in space.keys() & {"data.split", "data.test_seed"}:
+        problems.add(
+            f"search.space.{key}", "would let one trial validate on another's test nodes. Put it under `grid`."
+        )
     for objective in section("search", "objectives"):
         checker.objective(str(objective))
     if sensitivity and (ablation or space):
@@ -162,6 +173,7 @@ def _checked(
         space=space,
         seeds=list(range(file.seeds)) if isinstance(file.seeds, int) else file.seeds,
         metric=file.metric,
+        own_defaults=file.defaults == "own",
         report=file.report,
     )
     _check_report(study, problems)

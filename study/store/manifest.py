@@ -20,6 +20,10 @@ class Entry(BaseModel):
     labels: dict[str, Any]
     points: list[dict[str, Any]]
     swept: list[str] = []
+    aliases: dict[str, list[Any]] = {}
+    """Further values of an axis that come to this configuration."""
+    held: list[str] = []
+    """The parameters that have the reference's default, and not their own."""
     reference: str | None = None
     """The id of the entry that it is compared with."""
     method: str

@@ -37,6 +37,8 @@ class Result:
     """The bytes of a safetensors file, or None after a failure."""
     transient: bool = False
     """A failure that the next run may not meet. It is never stored."""
+    untracked: Mapping[str, bool] = field(default_factory=dict)
+    """The paths that the user's code asked for and its key lacks, with whether the worker found each."""
 
 
 def cell_metrics(records: Sequence[Record]) -> dict[str, float]:

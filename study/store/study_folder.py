@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,11 @@ class StudyFolder:
             text = saved.model_dump_json()
             write_atomically(self._revisions / f"{saved.revision}.json", f'{text[:-1]},"checksum":"{digest(text)}"}}')
         return saved
+
+    def keep_only(self, revisions: Collection[int]) -> None:
+        """Drop the manifests of a plan that was given up. The store keeps their results."""
+        for revision in set(self.revisions()) - set(revisions):
+            (self._revisions / f"{revision}.json").unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -106,6 +106,7 @@ class Mirror:
             "study.role": "pruned" if entry.pruned else entry.role,
             "study.seeds": " ".join(str(cell.seed) for cell in row.cells if cell.metrics)[:5000],
             "study.verdict": comparison.verdict if comparison else "",
+            "study.settings": results.settings_of(row)[:5000],
             "study.error": "; ".join(errors)[:2000],
         }
         version = digest(tags, [cell.status for cell in row.cells], comparison and comparison.difference.mean)

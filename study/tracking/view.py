@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import chain
 
 from study.report.results import Results
 
@@ -14,6 +15,7 @@ def runs_view(results: Results) -> str:
     score = results.score_metric
     metrics = dict.fromkeys([results.selection_metric, score, f"{score}_ci95", "seeds"])
     name, columns = "attributes.`Run Name`", [*(f"metrics.`{metric}`" for metric in metrics), "tags.`study.verdict`"]
+    columns += [f"params.`{setting}`" for setting in dict.fromkeys(chain(*results.differing.values()))]
     return json.dumps(
         {
             "searchFilter": "tags.`study.current` = 'true'",

@@ -26,7 +26,7 @@ _KEPT = 6
 class DataCache:
     def __init__(self, fetch: Fetch) -> None:
         self.fetch = fetch
-        self._kept: OrderedDict[object, Any] = OrderedDict()
+        self._kept: OrderedDict[object, tuple[Any, int]] = OrderedDict()
 
     def clear(self) -> None:
         self._kept.clear()
@@ -36,7 +36,7 @@ class DataCache:
 
     def split(self, spec: DataSpec) -> Split:
         assert spec.split
-        return make_split(spec.split, self.y(spec), self._roles(spec), spec.split_seed or 0)
+        return make_split(spec.split, self.y(spec), self._roles(spec), spec.split_seed or 0, spec.test_seed)
 
     def graph(self, spec: DataSpec, device: torch.device) -> Graph:
         def build() -> Graph:
@@ -44,7 +44,9 @@ class DataCache:
             edges, nodes = arrays["edges"], int(arrays["nodes"][0])
             return Graph(separate(edges, nodes, self.split(spec)) if spec.inductive else edges, nodes, device)
 
-        cut = (spec.split, spec.split_seed, spec.arrays["labels"], spec.arrays.get("roles")) if spec.inductive else None
+        cut = None
+        if spec.inductive:
+            cut = spec.split, spec.split_seed, spec.test_seed, spec.arrays["labels"], spec.arrays.get("roles")
         return self._keep((spec.arrays["edges"], cut, device), build)
 
     def features(self, spec: DataSpec, device: torch.device) -> Features:
@@ -79,10 +81,16 @@ class DataCache:
         return self._keep(spec.arrays["roles"], lambda: np.array(self.fetch(spec.arrays["roles"])["roles"]))
 
     def _keep(self, key: object, build: Callable[[], Value]) -> Value:
-        if key not in self._kept:
-            self._kept[key] = build()
+        """A tensor that a stage has written to is built again."""
+        if key not in self._kept or _writes(self._kept[key][0]) != self._kept[key][1]:
+            built = build()
+            self._kept[key] = built, _writes(built)
         self._kept.move_to_end(key)
         while len(self._kept) > _KEPT:
             self._kept.popitem(last=False)
-        value: Value = self._kept[key]
+        value: Value = self._kept[key][0]
         return value
+
+
+def _writes(value: object) -> int:
+    return value._version if isinstance(value, Tensor) else 0

@@ -12,7 +12,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -26,6 +27,7 @@ from dglmodels.core.members import Members
 from study.errors import StudyError
 from study.interface.output import Curve, Output
 from study.store.records import Record, Result
+from study.usercode.loading import attribute, has_read_untracked, running, untracked
 from study.worker.checkpoints import SentCheckpoints
 from study.worker.data import DataCache, Fetch
 from study.worker.failures import DeviceInDoubtError, failed, is_out_of_memory, reason_of
@@ -64,6 +66,7 @@ class Executor:
         self.captures = settings.capture
         self.on_capture_failure: Callable[[str], None] = lambda reason: print(f"note: {reason}", file=sys.stderr)
         self._settings = settings
+        self._is_watching = False
         self._sizer = PackSizer(settings)
         self._rehearsed: set[str] = set()
         self._checked: set[str] = set()
@@ -90,7 +93,11 @@ class Executor:
         return Pack(jobs, lambda key: load(bytes(materials.inputs[key])), self.cache, members)
 
     def run(self, jobs: Sequence[Job], materials: Materials, send: SendCheckpoint | None = None) -> Iterator[Result]:
-        """A result for every job, whatever happens to it, unless DeviceInDoubtError is raised."""
+        """A result for every job, whatever happens to it, unless DeviceInDoubtError is raised.
+
+        Users' code is watched here, since these results are to be stored.
+        """
+        self._is_watching = True
         for _, same in groupby(jobs, lambda job: job.shape):
             waiting = list(same)
             while waiting:
@@ -121,11 +128,14 @@ class Executor:
             self._rehearsed.add(job.shape)
             self._train(jobs, materials, None)  # so that loading data and first imports are not counted
         if send and len(jobs) == 1 and not job.measured:
-            checkpoints = SentCheckpoints(materials.checkpoints.get(job.key), lambda state: send(job.key, state))
+            checkpoints = SentCheckpoints(materials.checkpoints.get(job.key), partial(_send_checkpoint, send, job))
+        with running(job.files.values(), watched=self._is_watching):
+            return self._call(jobs, materials, checkpoints)
+
+    def _call(self, jobs: Sequence[Job], materials: Materials, checkpoints: SentCheckpoints | None) -> list[Result]:
+        job = jobs[0]
         pack, function = self.pack(jobs, materials, checkpoints), function_of(job)
-        for file in job.files.values():
-            file.load()  # before the settings below, which importing it may change
-        hardware.forbid_tf32()
+        hardware.forbid_tf32()  # for each pack, since a user's code may have allowed it
         for seed_globally in (random.seed, np.random.seed, torch.manual_seed):  # for users' own stages
             seed_globally(job.seed)
         if materials.memory.get(job.key, 0) > _LARGE_BYTES:
@@ -168,12 +178,12 @@ class Executor:
                 raise DeviceInDoubtError(reason_of(error)) from error
             failure = failed(job, error, materials.memory.get(job.key), self._place_of(job))
         else:
-            yield from results
+            yield from (_with_untracked(result, job) for result in results)
             return
         if len(jobs) > 1 or failure.transient:
             self._free_memory()
         if len(jobs) == 1:
-            yield failure
+            yield _with_untracked(failure, job)
             return
         for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]):
             yield from self.run(half, materials, send)
@@ -184,9 +194,19 @@ class Executor:
         torch.cuda.empty_cache()
 
 
+def _with_untracked(result: Result, job: Job) -> Result:
+    return replace(result, untracked=untracked(job.files.values())) if job.files else result
+
+
+def _send_checkpoint(send: SendCheckpoint, job: Job, state: bytes) -> None:
+    if has_read_untracked(job.files.values()):
+        raise OSError("the code has read a file that is not in its key")  # the driver adds it, and starts again
+    send(job.key, state)
+
+
 def function_of(job: Job) -> Any:
     if "" in job.files:
-        return job.files[""].get(job.function.rpartition(":")[2])
+        return attribute(job.files[""], job.function.rpartition(":")[2])
     return pkgutil.resolve_name(job.function)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from study.store.records import OUT_OF_MEMORY, Record, Result
-from study.usercode import own_traceback
+from study.usercode.place import own_traceback, with_own_paths
 from study.worker.job import Job
 
 _MACHINE_ERRORS = (OSError, ImportError, MemoryError, subprocess.SubprocessError)
@@ -49,7 +49,7 @@ def is_machine_fault(error: BaseException) -> bool:
 
 def reason_of(error: BaseException) -> str:
     lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0]}" if lines else repr(error)
+    return f"{type(error).__name__}: {with_own_paths(lines[0])}" if lines else repr(error)
 
 
 def failed(job: Job, error: BaseException, expected_bytes: float | None, place: Mapping[str, Any]) -> Result:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from study.usercode import UserFile
+from study.usercode.snapshot import UserCode
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,11 +18,12 @@ class DataSpec:
     inductive: bool
     split: str | None
     split_seed: int | None
+    test_seed: int | None
 
     @property
     def identity(self) -> object:
         """All but the seed."""
-        return sorted(self.declared), self.arrays, self.normalize, self.inductive, self.split
+        return sorted(self.declared), self.arrays, self.normalize, self.inductive, self.split, self.test_seed
 
     @property
     def edges_depend_on_seed(self) -> bool:
@@ -38,7 +39,7 @@ class Job:
     seed: int
     inputs: Mapping[str, str]
     data: DataSpec
-    files: Mapping[str, UserFile]
+    files: Mapping[str, UserCode]
     """Users' code, by the parameter that names it; the function's own file is under the empty name."""
     shape: str
     """Jobs of one shape can train as one model."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,15 @@ from typing import Any
 from dglmodels.data.graph import DataError
 from dglmodels.data.loading import locate
 from dglmodels.deploy import DeployedModel
-from study import fingerprint
 from study.errors import StudyError
 from study.interface.params import is_code
 from study.spec.checks import validated
 from study.spec.schema import Tables
 from study.spec.yaml_file import Problems
 from study.spreadsheet import inert
+from study.usercode.collect import collect_file
+from study.usercode.loading import attribute, running
+from study.usercode.snapshot import UserCode
 
 
 def predictions_csv(
@@ -41,7 +44,10 @@ def predictions_csv(
                 )
             options["features"] = list(model.recipe.columns)
         data = locate(graph, Path.cwd(), options, training=False).read()
-        probabilities = model.probabilities(data, _own_class(model, backbone, edited))
+        code = _own_code(model, backbone, edited)
+        with running([code] if code else []):
+            own_class = attribute(code, str(model.config.model).rpartition(":")[2]) if code else None
+            probabilities = model.probabilities(data, own_class)
     except DataError as error:
         raise StudyError(str(error)) from error
     ids = range(data.nodes) if data.ids is None else map(inert, data.ids.to_pylist())
@@ -52,17 +58,19 @@ def predictions_csv(
     return text.getvalue()
 
 
-def _own_class(model: DeployedModel, file: Path | None, edited: bool) -> Any:
+def _own_code(model: DeployedModel, file: Path | None, edited: bool) -> UserCode | None:
     """A model file never decides which code runs, so the user names the file."""
     name = model.config.model
     if not is_code(name):
         return None
     if file is None:
         raise StudyError(f"this model's backbone is {name}. Name that file with --backbone")
-    code = fingerprint.of_user_file(file)
+    folder = file.parent.resolve()
+    discovered = [Path(os.path.normpath(folder / name)) for name in model.settings.get("backbone_files", ())]
+    study_folder = Path(os.path.normpath(folder / model.settings.get("study_folder", ".")))
+    code = collect_file(file, study_folder, discovered)
     if not edited and model.settings.get("backbone_code") not in (None, code.fingerprint):
         raise StudyError(
             f"{file} is not the code that this model was trained with. If it computes the same, add --edited-backbone"
         )
-    assert code.file
-    return code.file.get(str(name).rpartition(":")[2])
+    return code

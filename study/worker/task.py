@@ -16,6 +16,7 @@ from dglmodels.core.labels import Labels
 from dglmodels.core.members import Members
 from dglmodels.core.problem import Problem
 from dglmodels.data.features import FeatureRecipe
+from study.usercode.loading import attribute
 from study.worker.data import DataCache
 from study.worker.job import DataSpec, Job
 
@@ -92,7 +93,7 @@ class Task:
     def params(self) -> dict[str, Any]:
         """A parameter that names a class in a user's file is that class."""
         job = self._job
-        classes = {name: file.get(job.params[name].rpartition(":")[2]) for name, file in job.files.items() if name}
+        classes = {name: attribute(c, job.params[name].rpartition(":")[2]) for name, c in job.files.items() if name}
         return {**job.params, **classes}
 
     def section(self, name: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from study.spec import yaml_file
 from study.spec.study import load_study
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
+from study.usercode.discoveries import FilesDiscovered
 from study.worker.execute import Executor, Materials
 from study.worker.job import Settings
 
@@ -38,9 +39,22 @@ def train_here(document, results, parcels=None, only=(), precision="fast"):
     blueprint, store = Blueprint(load_study(document), precision, only), Store(results)
     store.create()
     scheduler, name = Scheduler(store, Estimator("fast")), blueprint.study.name
+    while True:
+        try:
+            _work(blueprint, scheduler, results, parcels, Settings(device="cpu", precision=precision))
+            break
+        except FilesDiscovered:
+            blueprint, scheduler = blueprint.with_code_read_again(), scheduler.restarted()
+    folder = StudyFolder(results, name)
+    found = Results(folder.save(blueprint.manifest(["study", "run", name], scheduler.faults)), store, folder.path)
+    found.tally = scheduler.tally
+    return found
+
+
+def _work(blueprint, scheduler, results, parcels, settings):
     with quiet_optuna():
         if blueprint.study.search:
-            journal = open_journal(results, name)
+            journal = open_journal(results, blueprint.study.name)
             scheduler.start(
                 [SearchCampaign(blueprint, s, scheduler, journal, lambda: None).run() for s in blueprint.slots]
             )
@@ -48,14 +62,8 @@ def train_here(document, results, parcels=None, only=(), precision="fast"):
             scheduler.start([at_once(blueprint.enter_design())])
         while parcels != 0 and (parcel := scheduler.next_parcel(1, 0)):
             parcels = parcels and parcels - 1
-            for result in Executor(Settings(device="cpu", precision=precision), parcel.tasks[0].dataset.arrays).run(
-                parcel.jobs, Materials(parcel.inputs)
-            ):
+            for result in Executor(settings, parcel.tasks[0].dataset.arrays).run(parcel.jobs, Materials(parcel.inputs)):
                 scheduler.finish(result)
-    folder = StudyFolder(results, name)
-    found = Results(folder.save(blueprint.manifest(["study", "run", name], scheduler.faults)), store, folder.path)
-    found.tally = scheduler.tally
-    return found
 
 
 def start(*arguments, cwd, **environment):

@@ -49,8 +49,8 @@ def test_a_jobs_own_excludes_and_modules_are_kept_apart_from_ours(tmp_path):
     job = {"runtime_env": {"excludes": ["data", "*.csv"], "py_modules": [f"file://{archive}"], "env_vars": {"A": "0"}}}
     work = tmp_path / "work"
     work.mkdir()
-    pause = "time.sleep(__import__('lab_tools').PAUSE + int(os.environ['A']))"
-    (work / "own.py").write_text(TOY_CODE.replace('time.sleep(toy["sleep"])', pause))
+    check = "assert os.environ['A'] == '0' and 'lab' in os.environ['PYTHONPATH'].rpartition('py_modules_files')[2]"
+    (work / "own.py").write_text(TOY_CODE.replace('time.sleep(toy["sleep"])', check))
     write_study(work / "toy.yaml", toy(method="own.py:METHOD"))
     with cluster(work) as (_, access):
         output = command("run", "toy.yaml", cwd=work, RAY_JOB_CONFIG_JSON_ENV_VAR=json.dumps(job), **access)

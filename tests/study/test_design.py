@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import study
-from study import StudyError, fingerprint
+from study import StudyError
 from study.design.blueprint import Blueprint
 from study.spec.study import load_study
+from study.usercode.collect import collect_file
 from tests.small import DATA
 
 
@@ -153,11 +154,11 @@ def test_a_ratio_and_a_share_mean_their_counts():
     assert shares == keys_by_stage(method="gdem", params={"distill.nodes": 30, "distill.eigenvectors": 15})
 
 
-def test_published_settings_are_the_defaults_and_plan_warns_when_they_shift(real_data, tmp_path):
+def test_published_settings_are_the_defaults_and_plan_says_that_they_are_held(real_data, tmp_path):
     source = {"method": "gdem", "dataset": "planetoid/citeseer", "grid": {"distill.nodes": [30, 120]}}
     plan = study.plan(source, results=tmp_path)
     assert "distill.epochs=500" in plan.defaults["published for planetoid/citeseer at 30 nodes"]
-    assert any("defaults change" in note and "distill.alpha" in note for note in plan.notes)
+    assert any("keep the reference's values" in note and "distill.alpha" in note for note in plan.notes)
 
 
 def test_each_part_of_the_data_is_keyed_by_its_content(tmp_path):
@@ -195,7 +196,7 @@ def test_a_users_fingerprint_follows_code_and_imports_but_not_comments(tmp_path)
             "package/inner.py": inner,
         }.items():
             (tmp_path / name).write_text(text)
-        return fingerprint.of_user_file(tmp_path / "net.py").fingerprint
+        return collect_file(tmp_path / "net.py", tmp_path).fingerprint
 
     main = "import package\ndef f():\n    from helper import RATE\n    return RATE"
     assert of(main) == of(f'"""About."""\n# why\n{main}\n\n', "RATE = (1)  # fine")
@@ -237,3 +238,21 @@ def test_editing_a_model_changes_only_the_keys_that_depend_on_it(tmp_path):
 def test_a_parameter_that_cannot_act_names_its_switch(params, switch):
     with pytest.raises(StudyError, match=f"Remove it, or change {switch}$"):
         Blueprint(load_study({"method": "proxy_purifier", "dataset": "demo", "params": params}), "fast")
+
+
+@pytest.mark.parametrize(
+    ("linked", "value", "params", "message"),
+    [
+        (5, None, {}, "distill.eigenvectors = 9 is more than the 5 nodes of the largest connected component"),
+        (60, None, {"data.setting": "inductive", "distill.nodes": 30}, "largest connected component of the training"),
+        (60, 0, {}, "data.features = given they are all zero"),
+        (60, 1, {"data.normalize": "standard"}, "data.normalize = standard makes these constant ones all zero"),
+    ],
+)
+def test_gdem_refuses_a_graph_that_it_cannot_match_before_training(linked, value, params, message, tmp_path):
+    x = np.eye(60) if value is None else np.full((60, 4), value)
+    chain = np.stack([np.arange(linked - 1), np.arange(1, linked)])
+    np.savez(tmp_path / "graph.npz", edges=chain, x=x, y=np.arange(60) % 3)
+    source = {"method": "gdem", "dataset": str(tmp_path / "graph.npz"), "params": {"distill.nodes": 9} | params}
+    with pytest.raises(StudyError, match=message):
+        Blueprint(load_study(source), "fast")

@@ -20,10 +20,6 @@ from study.worker.task import Task
 
 def model_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
     settings = request.settings
-    if settings["data.features"] == "text":
-        raise ValueError("this model reads text embeddings, so it cannot run without the encoder and is not exported")
-    if request.path and request.path.suffix != ".safetensors":
-        raise ValueError(f"{request.path}: a model is written as .safetensors")
     config = replace(backbone_config(task), model=settings.get("backbone.model") or settings["evaluate.model"])
     recipe = task.pack.feature_recipe(FeatureRecipe(**request.recipe))
     return ".safetensors", DeployedModel(
@@ -36,8 +32,6 @@ def graph_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
     suffix = request.path.suffix if request.path else ".npz"
     if suffix == ".safetensors":
         return model_file(task, request)
-    if suffix not in (".npz", ".bin"):
-        raise ValueError(f"{request.path}: choose .npz (NumPy), .bin (DGL) or .safetensors (the trained evaluator)")
     graph = [tensors for tensors in task.inputs.values() if "adjacency" in tensors][-1]
     adjacency, x, y = graph["adjacency"], graph["x"], graph["y"]
     target, source = adjacency.nonzero(as_tuple=True)

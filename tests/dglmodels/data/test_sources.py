@@ -182,7 +182,8 @@ def test_a_publishers_layout_downloads_once_and_loads_twice(name, mirror, monkey
     elif name == "reddit":  # DGL reorders its nodes
         assert np.array_equal(np.bincount(first.y * 4 + first.roles), np.bincount(DATA.y * 4 + DATA.roles))
     else:
-        assert all(np.array_equal(getattr(first, part), getattr(DATA, part)) for part in ("x", "y", "edges"))
+        assert np.array_equal(first.y, DATA.y) and np.array_equal(first.edges, DATA.edges)
+        assert first.x is None if name in ("instagram", "reddit-users") else np.array_equal(first.x, DATA.x)
         assert first.roles is None if "random" in CATALOG[name].split else np.array_equal(first.roles, DATA.roles)
     assert first.texts == (TEXTS if "with text" in CATALOG[name].about else None)
 

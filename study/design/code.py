@@ -1,0 +1,64 @@
+"""The code that tasks run, and its fingerprints."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from study import fingerprint
+from study.digest import digest
+from study.errors import StudyError
+from study.registry import NamedMethod
+from study.usercode.collect import collect_file, collect_module
+from study.usercode.imports import scan
+from study.usercode.snapshot import UserCode
+
+
+@dataclass(frozen=True)
+class StageCode:
+    fingerprint: str
+    user_code: UserCode | None
+    """Where the function is the user's."""
+
+
+class CodeReader:
+    """Reads each piece once, so that a study sees one version of it."""
+
+    def __init__(self, study_folder: Path) -> None:
+        self._folder = study_folder
+        self._stages: dict[tuple[str, str], StageCode] = {}
+        self._files: dict[str, UserCode] = {}
+
+    def of_stage(self, method: NamedMethod, function: str) -> StageCode:
+        module = function.rpartition(":")[0]
+        if (method.name, module) not in self._stages:
+            self._stages[method.name, module] = _stage_code(method, module)
+        return self._stages[method.name, module]
+
+    def of_class(self, value: str) -> UserCode:
+        """`value` is FILE.py:NAME."""
+        file, _, name = value.rpartition(":")
+        if file not in self._files:
+            self._files[file] = collect_file(self._folder / Path(file).expanduser(), self._folder)
+        code = self._files[file]
+        if not re.search(rf"\b{name}\b|import \*".encode(), code.files[code.path].content or b""):
+            raise StudyError(f"{value}: {code.path} defines no {name}")
+        return code
+
+
+def _stage_code(method: NamedMethod, module: str) -> StageCode:
+    ours = fingerprint.of_modules(module, "study.worker.task")
+    if method.import_path is None or module.startswith(("study.methods.", "dglmodels.")):
+        return StageCode(ours, None)
+    theirs = collect_module(module, method.import_path) if module else method.code
+    if theirs:
+        return StageCode(digest(ours, theirs.fingerprint), theirs)
+    try:
+        spec = find_spec(module)
+    except ImportError:
+        spec = None
+    if spec is None or spec.origin is None or not spec.origin.endswith(".py"):
+        raise StudyError(f"a stage names the module {module}, which cannot be found")
+    return StageCode(digest(ours, scan(Path(spec.origin)).fingerprint), None)

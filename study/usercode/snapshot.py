@@ -1,0 +1,80 @@
+"""A user's file with all that it depends on, as it was when the study was read. This is what travels to workers."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+_HASHED_EVERY_TIME = 1 << 20
+
+
+@dataclass(frozen=True)
+class TrackedFile:
+    checksum: str
+    content: bytes | None
+    """None if it is too large to ship. A worker must then have it under the same path."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportPath:
+    """The folders that the code imports from, around the installed packages."""
+
+    before: Sequence[Path]
+    after: Sequence[Path]
+    package: str
+    """What the file's relative imports start from."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserCode:
+    path: Path
+    module: str | None
+    """Its name, where it was given as a module and not as a file."""
+    import_path: ImportPath
+    working_folder: Path
+    top_levels: Mapping[str, Path]
+    """Where each of the user's modules and packages that it imports lies."""
+    files: Mapping[Path, TrackedFile]
+    listings: Mapping[Path, Sequence[str]]
+    """The names in each folder that it lists."""
+    discovered: Sequence[Path]
+    """The files and folders that only running it showed."""
+    fingerprint: str
+    """For keys. It follows neither comments nor where the project lies."""
+    source_identity: str
+    """Of the file's place, and of what its import statements name. Discoveries are kept under it."""
+    version: str
+    """Of everything here, to the byte."""
+
+    def is_in_place(self) -> bool:
+        """Whether this machine has it all, unchanged."""
+        same_files = all(checksum(path) == file.checksum for path, file in self.files.items())
+        same_listings = all(listing(folder) == names for folder, names in self.listings.items())
+        return same_files and same_listings and self.working_folder.is_dir()
+
+
+def checksum(path: Path) -> str | None:
+    try:
+        status = path.stat()
+        if status.st_size <= _HASHED_EVERY_TIME:
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+        return _large_checksum(path, status.st_size, status.st_ctime_ns)
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=1024)
+def _large_checksum(path: Path, size: int, changed_at: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def listing(folder: Path) -> list[str] | None:
+    """A folder's name ends in a slash."""
+    if not folder.is_dir():
+        return None
+    entries = [entry for entry in folder.iterdir() if entry.name != "__pycache__"]
+    return sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
