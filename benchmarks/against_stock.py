@@ -84,6 +84,11 @@ def show(name: str, run: Run, remark: str) -> None:
     row(name, len(run.cells), f"{run.seconds:.1f}", f"{100 * run.cells.test_accuracy.mean():.2f}", remark)
 
 
+def compare(run: Run, stock: Run, pace: float) -> None:
+    theirs = stock.seconds + pace * (len(run.cells) - len(stock.cells))
+    print(f"{len(run.cells)} cells: {theirs / run.seconds:.1f} times as fast as the stock study's {theirs:.0f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("method", choices=["proxy-purifier", "gdem"])
@@ -99,11 +104,12 @@ def main() -> None:
         folder = Path(temporary)
         args.graph = args.graph or prepare(args.method, folder / "graph.npz")
         row("", "cells", "seconds", "mean test accuracy", "")
-        ours = [run_ours(args, seeds, folder / str(seeds)) for seeds in args.seeds]
+        ours = [run_ours(args, args.seeds[0], folder / "first")]
         stock, pace = run_stock(args, folder / "stock")
-    for run in ours:
-        theirs = stock.seconds + pace * (len(run.cells) - len(stock.cells))
-        print(f"{len(run.cells)} cells: {theirs / run.seconds:.1f} times as fast as the stock study's {theirs:.0f} s")
+        compare(ours[0], stock, pace)
+        for seeds in args.seeds[1:]:  # last, so that a run that is cut short has a ratio
+            ours.append(run_ours(args, seeds, folder / str(seeds)))
+            compare(ours[-1], stock, pace)
     if len(ours) > 1:
         each = (ours[-1].seconds - ours[0].seconds) / (len(ours[-1].cells) - len(ours[0].cells))
         print(f"a further cell: {each:.4f} s, {pace / each:.1f} times as fast")

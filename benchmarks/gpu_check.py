@@ -30,7 +30,7 @@ ROOT = Path(__file__).resolve().parents[1]
 GRAPHS = {"proxy-purifier": "cora", "gdem": "citeseer"}
 # The pace between our two sizes gives the time for 1,200 cells, and the stock study's own pace gives its longer runs.
 SIZES = {
-    "proxy-purifier": ["--seeds", "5", "25", "--stock-seeds", "2"],
+    "proxy-purifier": ["--seeds", "5", "25", "--stock-seeds", "1"],
     "gdem": ["--seeds", "5", "10", "--stock-seeds", "1"],
 }
 GPU_TESTS = "tests/study/test_gpu_stages.py"

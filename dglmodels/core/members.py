@@ -53,6 +53,7 @@ class Members:
         self.dtype = dtype
         self.checkpoints = checkpoints
         self.capture = Capture.OFF if self.device.type == "cpu" else capture
+        self.has_checked_capture = False
         self.clock = torch.zeros(1, dtype=torch.long, device=self.device)
         self.epoch = 0
         self.trainings = 0

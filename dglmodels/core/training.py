@@ -92,10 +92,7 @@ class _PhaseRunner:
             self._run(epoch, self._step_on_side_stream)
             return
         if self._replay is None:
-            self._members.start_epoch(epoch)
-            self._replay = capture(self._step)
-            if self._capture is Capture.CHECKED:
-                self._check(self._replay, range(epoch, min(epoch + _CHECKED_EPOCHS, self._epochs)))
+            self._replay = self._checked_capture(epoch) if self._capture is Capture.CHECKED else self._captured(epoch)
         self._run(epoch, self._replay)
 
     def _run(self, epoch: int, step: Callable[[], None]) -> None:
@@ -117,31 +114,39 @@ class _PhaseRunner:
     def _step_on_side_stream(self) -> None:
         warm_up(self._step)
 
-    def _check(self, replay: Callable[[], None], epochs: range) -> None:
-        """Run the same epochs eagerly and replayed, compare what they did, and leave the training as it was."""
-        optimizer = self._phase.optimizer
-        state = [tensor.detach() for tensor in (*optimizer.state, *self._log.state, self._members.clock)]
-        before = [tensor.clone() for tensor in state]
+    def _captured(self, epoch: int) -> Callable[[], None]:
+        self._members.start_epoch(epoch)
+        return capture(self._step)
 
-        def outcome(step: Callable[[], None]) -> dict[str, Tensor]:
-            for epoch in epochs:
-                self._run(epoch, step)
-            moves = [(now.detach() - then).flatten(1) for now, then in zip(optimizer.parameters, before)]
-            found = {
-                "losses": self._log.loss[epochs.start : epochs.stop].T.clone(),
-                "accuracies": 1 + self._log.accuracy[epochs.start : epochs.stop].T,  # so that 0 has a tolerance too
-                "weights": torch.cat(moves, 1),
-            }
-            for tensor, value in zip(state, before):
-                tensor.copy_(value)
-            return found
-
-        eager, replayed = outcome(self._step_on_side_stream), outcome(replay)
+    def _checked_capture(self, epoch: int) -> Callable[[], None]:
+        epochs = range(epoch, min(epoch + _CHECKED_EPOCHS, self._epochs))
+        eager = self._trial_run(self._step_on_side_stream, epochs)  # first: the graph keeps its memory to itself
+        replay = self._captured(epoch)
+        replayed = self._trial_run(replay, epochs)
         for name, tolerance in _TOLERANCES.items():
             size = eager[name].norm(dim=1)
             agrees = replayed[name].sub_(eager[name]).norm(dim=1) <= tolerance * size
             if not (agrees | ~size.isfinite()).all():
                 raise CaptureError(f"replayed epochs gave other {name} than eager ones")
+        self._members.has_checked_capture = True
+        return replay
+
+    def _trial_run(self, step: Callable[[], None], epochs: range) -> dict[str, Tensor]:
+        """What these epochs do to each member. The training is left as it was."""
+        optimizer, log = self._phase.optimizer, self._log
+        state = [tensor.detach() for tensor in (*optimizer.state, *log.state, self._members.clock)]
+        before = [tensor.clone() for tensor in state]
+        for epoch in epochs:
+            self._run(epoch, step)
+        moves = [(now.detach() - then).flatten(1) for now, then in zip(optimizer.parameters, before)]
+        outcome = {
+            "losses": log.loss[epochs.start : epochs.stop].T.clone(),
+            "accuracies": 1 + log.accuracy[epochs.start : epochs.stop].T,  # so that 0 has a tolerance too
+            "weights": torch.cat(moves, 1),
+        }
+        for tensor, value in zip(state, before):
+            tensor.copy_(value)
+        return outcome
 
 
 def _resume(members: Members, state: Sequence[Tensor]) -> int:

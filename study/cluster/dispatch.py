@@ -48,7 +48,7 @@ class Dispatcher:
         ).remote()
         self._pools = self._gpus, self._cpus = Pool(on_gpu=True), Pool(on_gpu=False)
         self._data: dict[str, Any] = {}
-        self._failed_starts = 0
+        self._may_use_gpus = cluster.may_use_gpus
         self._polled = time.monotonic()
         scheduler.estimator.on_gpu = cluster.needs_gpus
         self._survey()
@@ -76,23 +76,22 @@ class Dispatcher:
         self._collect()
         pool = self._pool_of(trial)
         if pool and trial not in pool.parked:
-            if pool.remove(trial):
-                self._failed_starts = 0
-            elif not self.is_done:
+            if trial in pool.starting and not self.is_done:
+                pool.failed_starts, pool.grew_at = 0, time.monotonic()
                 self._survey()  # its node may be new
+            pool.remove(trial)
             pool.idle[trial] = time.monotonic()
         self._hand_out()
 
     def is_lost(self, trial: str, error: BaseException) -> None:
         self._collect()
-        pool = self._pool_of(trial)
-        if pool and (parcel := pool.remove(trial)):
-            self._failed_starts = 0
-            self._scheduler.lose(parcel, str(error).strip().splitlines()[-1][:300])
-        elif pool:
-            self._failed_starts += 1
-            if self._failed_starts >= _FAILED_STARTS * pool.slots:
-                raise RunError(f"workers keep failing to start; `study doctor` checks the nodes.\n{error}")
+        if pool := self._pool_of(trial):
+            if trial in pool.starting:
+                pool.failed_starts += 1
+                if pool.failed_starts >= _FAILED_STARTS * pool.most_open:
+                    raise RunError(f"workers keep failing to start; `study doctor` checks the nodes.\n{error}")
+            if parcel := pool.remove(trial):
+                self._scheduler.lose(parcel, str(error).strip().splitlines()[-1][:300])
         self._hand_out()
 
     def poll(self) -> None:
@@ -128,7 +127,7 @@ class Dispatcher:
     def _survey(self) -> None:
         """Nodes come and go, and a GPU may turn out to be unusable."""
         gpus, cpus, cluster, estimator = self._gpus, self._cpus, self._cluster, self._scheduler.estimator
-        gpus.room = cluster.room(on_gpu=True) - len(gpus.parked) if cluster.may_use_gpus else 0
+        gpus.room = cluster.room(on_gpu=True) - len(gpus.parked) if self._may_use_gpus else 0
         cpus.room = cluster.room(on_gpu=False)
         if gpus.room > 0:
             estimator.on_gpu = True
@@ -137,7 +136,7 @@ class Dispatcher:
             if cluster.needs_gpus or not (cpus.room or cluster.autoscaled):
                 raise StudyError(f"torch can use none of the GPUs: {problem}. {DRIVER_ADVICE}")
             cluster.say(f"note: {cpu_fallback_note(problem)}")
-            estimator.on_gpu = False
+            estimator.on_gpu = self._may_use_gpus = False  # for good, or an autoscaler would add such nodes without end
         free_cores = cpus.room - gpus.running  # a GPU's worker asks for no core, and yet keeps one busy
         gpus.slots = cluster.slots(True, gpus.room, self._scheduler.backlog.seconds(True))
         cpus.slots = cluster.slots(False, free_cores, self._scheduler.backlog.seconds(False))
@@ -151,6 +150,10 @@ class Dispatcher:
         pool.served_at = now
         if self._cluster.autoscaled and not pool.room and not is_adding_nodes():
             raise RunError(f"no node has {request}, and the autoscaler is adding none. Check its node types and limits")
+        if pool.on_gpu and not (pool.room or self._cluster.autoscaled or self._cluster.needs_gpus):
+            self._cluster.say("note: the cluster's GPUs have gone, so the cores train until one is back")
+            self._scheduler.estimator.on_gpu = False
+            return
         free = {kind: ray.available_resources().get(kind, 0) for kind in request}
         self._cluster.say(f"waiting for a worker with {request}; the cluster has {free} free")
 
@@ -198,7 +201,9 @@ class Dispatcher:
                 self._exchange.post.remote(trial, self._order(parcel, pool))
                 pool.busy[trial] = Assignment(parcel)
             unwanted = [trial for trial, since in pool.idle.items() if time.monotonic() - since > _IDLE_SECONDS]
-            for trial in [*pool.idle, *pool.parked] if self.is_done else unwanted:
+            if self.is_done or (pool.on_gpu and not self._may_use_gpus):
+                unwanted = [*pool.idle, *pool.parked]
+            for trial in unwanted:
                 self._exchange.post.remote(trial, None)
                 pool.remove(trial)
                 pool.has_shrunk = True

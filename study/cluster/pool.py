@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 
 from study.engine.scheduler import Parcel
 
+_SECONDS_BETWEEN_STARTS = 5
+"""Workers that are asked for together, and have room, come up within this of one another."""
+
 
 @dataclass
 class Assignment:
@@ -31,6 +34,10 @@ class Pool:
     parked: dict[str, str] = field(default_factory=dict)
     """With the reason why torch cannot use its GPU. It keeps that GPU, so that no other worker is placed there."""
     most_open: int = 0
+    failed_starts: int = 0
+    """Since one last succeeded."""
+    grew_at: float = field(default_factory=time.monotonic)
+    """When a worker last came up."""
     has_shrunk: bool = False
     served_at: float = field(default_factory=time.monotonic)
     """When it last had a worker, or no need of one."""
@@ -45,9 +52,10 @@ class Pool:
 
     @property
     def available(self) -> int:
-        """Workers that are idle or soon will be. One that waits for a new node is not counted."""
-        placed = min(len(self.starting), max(self.room - self.running, 0))
-        return len(self.idle) + placed
+        """Workers that are idle or soon will be. One that waits for a new node, or for another job, is not counted."""
+        if self.running and time.monotonic() - self.grew_at > _SECONDS_BETWEEN_STARTS:
+            return len(self.idle)
+        return len(self.idle) + min(len(self.starting), max(self.room - self.running, 0))
 
     def __contains__(self, trial: str) -> bool:
         return any(trial in group for group in (self.starting, self.idle, self.busy, self.parked))

@@ -69,6 +69,8 @@ class Executor:
         self._is_watching = False
         self._sizer = PackSizer(settings)
         self._rehearsed: set[str] = set()
+        self._too_large_to_capture: set[str] = set()
+        """Shapes. Each captured phase keeps its own memory, where eager ones share theirs."""
         self._checked: set[str] = set()
         """The stage functions whose replayed epochs have been compared with eager ones."""
         problem = None if settings.device == "cpu" else hardware.gpu_problem()
@@ -88,7 +90,7 @@ class Executor:
             device,
             dtype,
             checkpoints,
-            capture if self.captures else Capture.OFF,
+            capture if self.captures and jobs[0].shape not in self._too_large_to_capture else Capture.OFF,
         )
         return Pack(jobs, lambda key: load(bytes(materials.inputs[key])), self.cache, members)
 
@@ -111,6 +113,10 @@ class Executor:
             raise StudyError(f"a GPU was asked for, and {self.gpu_problem}")
         try:
             return self._train(jobs, materials, send)
+        except torch.OutOfMemoryError:
+            if len(jobs) > 1 or not (self._gpu and self.captures) or jobs[0].shape in self._too_large_to_capture:
+                raise
+            self._too_large_to_capture.add(jobs[0].shape)
         except CaptureError as error:
             self.captures = False
             self.on_capture_failure(
@@ -148,7 +154,8 @@ class Executor:
             raise TypeError(
                 f"{job.function} must return {'a list with an Output for each task' if job.takes_pack else 'an Output'}"
             )
-        self._checked.add(job.function)
+        if pack.members.has_checked_capture:
+            self._checked.add(job.function)
         place = self._place_of(job) | {"members": len(jobs)}
         return [_result(job, output, seconds, peak[0], place) for job, output in zip(jobs, outputs)]
 

@@ -6,6 +6,7 @@ import torch
 import study
 from study.cluster import allotment, capacity
 from study.cluster.nodes import Cluster
+from study.cluster.pool import Pool
 
 GB = 1 << 30
 
@@ -117,3 +118,10 @@ def test_an_autoscaled_cluster_grows_with_the_work(on_gpu, room, seconds, slots)
     limits = {"most_cpu_workers": None, "most_gpu_workers": None}
     cluster = Cluster(threads=1, may_use_gpus=True, needs_gpus=False, say=print, autoscaled=True, **limits)
     assert cluster.slots(on_gpu, room, seconds) == slots
+
+
+def test_workers_that_wait_for_another_jobs_gpus_get_no_share_of_a_pack():
+    pool = Pool(on_gpu=True, room=8, starting=set("abcdefg"), idle={"h": 0})
+    assert pool.available == 8
+    pool.grew_at -= 60
+    assert pool.available == 1

@@ -184,3 +184,12 @@ class TestPackSize:
         small, large = (count(*STUDIES[name], file, members) for members in (2, 3))
         for stage, (_, _, peak, estimate) in large.items():
             assert 0.3 < (peak - small[stage][2]) / estimate < 1.3, stage
+
+
+def test_a_cell_that_fits_only_without_the_capture_trains_eagerly(graph):
+    cells = backbones(graph, 1, **{"backbone.width": 256})
+    with simulated_gpu() as gpu:
+        (captured,) = run_packed(cells, ON_GPU).values()
+    with simulated_gpu(memory=int(0.9 * gpu.peak)):
+        (eager,) = run_packed(cells, ON_GPU).values()
+    assert bytes(eager.tensors) == bytes(captured.tensors)

@@ -73,6 +73,13 @@ def test_packs_are_placed_on_every_gpu_that_works(faults, used, tmp_path):
     assert hardware(tmp_path, "toy")["stage_devices"] == {"prepare": {"meta": 8}, "score": {"meta": 48}}
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that can use no GPU")
+def test_an_autoscaler_whose_gpus_torch_cannot_use_leaves_the_work_to_its_cores(tmp_path):
+    write_study(tmp_path / "toy.yaml", toy(seeds=8, params={"toy.sleep": 1}))
+    output = beside_an_autoscaler([["run", "toy.yaml"]], tmp_path, 1, {"CPU": 1, "GPU": 1}, most_nodes=2)
+    assert output.count("all the cores train instead") == 1 and "8 computed" in output
+
+
 def test_the_doctor_trains_both_methods_on_each_gpu(tmp_path):
     output = command("doctor", cwd=tmp_path, **ONE_GPU, **simulated_gpu.environment())
     assert "Simulated GPU, 80 GB (with bfloat16)" in output and "  ok" in output
