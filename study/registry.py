@@ -12,6 +12,7 @@ from study.errors import StudyError, did_you_mean
 from study.interface.common import COMMON_PARAMS
 from study.interface.method import Method
 from study.interface.params import Param, is_code
+from study.usercode.callbacks import with_own_imports
 from study.usercode.collect import collect_file
 from study.usercode.installed import is_installed
 from study.usercode.loading import attribute, running
@@ -68,4 +69,4 @@ def find_method(name: str, folder: Path) -> NamedMethod:
     if not isinstance(method, Method):
         raise StudyError(f"must name a study.Method, not a {type(method).__name__}.")
     before = [folder for folder in folders if folder not in code.import_path.after]
-    return NamedMethod(name, method, code, replace(code.import_path, before=before))
+    return NamedMethod(name, with_own_imports(method, code), code, replace(code.import_path, before=before))

@@ -16,7 +16,9 @@ def word_tokenizer():
 def save_encoder(folder, decoder=False, seed=0):
     torch.manual_seed(seed)
     tokenizer = word_tokenizer()
-    special = {"eos_token": "[EOS]"} | ({} if decoder else {"pad_token": "[PAD]"})
+    special = {"eos_token": "[EOS]", "model_input_names": ["input_ids", "attention_mask"]} | (
+        {} if decoder else {"pad_token": "[PAD]"}
+    )
     PreTrainedTokenizerFast(tokenizer_object=tokenizer, model_max_length=32, **special).save_pretrained(folder)
     if decoder:
         config = GPT2Config(

@@ -75,7 +75,7 @@ def _about_own_backbone(job: Job, manifest: Manifest) -> dict[str, Any]:
         if name:
             return {
                 "backbone_code": manifest.sources.get(f"the code of {job.params[name].rpartition(':')[0]}"),
-                "backbone_files": [os.path.relpath(path, code.path.parent) for path in code.discovered],
+                "backbone_files": [os.path.relpath(path, code.path.parent) for path in code.beyond_imports],
                 "study_folder": os.path.relpath(Path(manifest.folder).resolve(), code.path.parent),
             }
     return {}

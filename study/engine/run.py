@@ -110,7 +110,7 @@ class Run:
                         self._hardware = {"workers": workers, **cluster.describe()}
                     return
                 except FilesDiscovered as discovery:
-                    self._progress.say(f"note: {discovery}, so the study is planned again with that in its keys")
+                    self._progress.say(f"note: {discovery}, so the study is planned again")
                     self._folder.keep_only(earlier_revisions)
                     self._plan_again(stack)
             raise RunError(f"your code has asked for new files {_MOST_PLANS} times, and may never stop")

@@ -120,7 +120,7 @@ class Scheduler:
         if result.record.key not in self.unsettled:
             return
         job = self.unsettled[result.record.key].job
-        if result.untracked and (refusal := review(job.files.values(), result.untracked)):
+        if result.accesses and (refusal := review(job.files.values(), result.accesses)):
             result = Result(Record(key=job.key, stage=job.stage, error=refusal), None, transient=True)
         record = result.record
         if not record.error:

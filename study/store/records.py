@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from study.interface.output import Curve
+from study.usercode.snapshot import Access
 
 OUT_OF_MEMORY = "out of memory"
 
@@ -37,8 +39,8 @@ class Result:
     """The bytes of a safetensors file, or None after a failure."""
     transient: bool = False
     """A failure that the next run may not meet. It is never stored."""
-    untracked: Mapping[str, bool] = field(default_factory=dict)
-    """The paths that the user's code asked for and its key lacks, with whether the worker found each."""
+    accesses: Mapping[Path, Access] = field(default_factory=dict)
+    """What the user's code did with files that its key does not foresee."""
 
 
 def cell_metrics(records: Sequence[Record]) -> dict[str, float]:

@@ -20,10 +20,9 @@ def import_path_of(file: Path, study_folder: Path) -> ImportPath:
     projects = [study_folder.resolve(), Path.cwd()]
     root = _package_root(file, projects)
     package = file.parent.relative_to(root).parts
-    before = [file.parent, root, *projects]
+    before = [file.parent, file.resolve().parent, root, *projects]
     after: list[Path] = []
-    enclosing = {file.relative_to(folder).parts[0] for folder in (root, *projects) if folder in file.parent.parents}
-    if any((file.parent / f"{name}.py").is_file() for name in enclosing):  # models/models.py would hide its package
+    if _would_hide_its_package(file, [root, *projects]):
         before = [folder for folder in before if folder != file.parent]
     is_after_installed = False
     for entry in sys.path:
@@ -34,14 +33,22 @@ def import_path_of(file: Path, study_folder: Path) -> ImportPath:
     return ImportPath(before=list(dict.fromkeys(before)), after=list(dict.fromkeys(after)), package=".".join(package))
 
 
+def _would_hide_its_package(file: Path, roots: Sequence[Path]) -> bool:
+    """With its own folder first, `from models.layers import …` in models/models.py would find that very file."""
+    packages = {file.relative_to(root).parts[0] for root in roots if root in file.parent.parents}
+    hidden = {name for name in packages if (file.parent / f"{name}.py").is_file()}
+    return any(hidden and (level or module.partition(".")[0] in hidden) for level, module in scan(file).imports)
+
+
 def _package_root(file: Path, projects: Sequence[Path]) -> Path:
     """Above the folders with an __init__.py. A package without one shows only by its relative imports."""
-    depth = 0
-    while (file.parents[depth] / "__init__.py").is_file():
+    depths = [file.parents.index(folder) for folder in projects if folder in file.parents]
+    within_project = file.parents[: min(depths, default=0)]
+    depth = max((1 + i for i, folder in enumerate(within_project) if (folder / "__init__.py").is_file()), default=0)
+    while depth < len(file.parents) - 1 and (file.parents[depth] / "__init__.py").is_file():
         depth += 1
     needed = max((level for level, _ in scan(file).imports), default=0)
     if needed > depth:
-        depths = [file.parents.index(folder) for folder in projects if folder in file.parents]
         depth = min((found for found in depths if found >= needed), default=needed)
     return file.parents[min(depth, len(file.parents) - 1)]
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from study.usercode import place
 from study.usercode.installed import is_installed
-from study.usercode.snapshot import UserCode
+from study.usercode.snapshot import Access, UserCode
 from study.usercode.watching import Watch
 
 
@@ -105,24 +105,13 @@ def attribute(code: UserCode, name: str) -> Any:
     return getattr(module, name)
 
 
-def untracked(codes: Collection[UserCode]) -> dict[str, bool]:
-    """The paths that watched codes asked for and their snapshots lack, with whether each was found.
-
-    One that was not found is told only once.
-    """
-    paths: dict[str, bool] = {}
-    for watch in _watches_of(codes):
-        paths = dict.fromkeys(map(str, watch.missing), False) | paths | dict.fromkeys(map(str, watch.found), True)
-        watch.missing.clear()
-    return paths
+def accesses(codes: Collection[UserCode]) -> dict[Path, Access]:
+    """What watched codes have done that their snapshots do not foresee."""
+    return {path: access for watch in _watches_of(codes) for path, access in watch.news().items()}
 
 
 def has_read_untracked(codes: Collection[UserCode]) -> bool:
-    """So far, also while they run."""
-    watches = _watches_of(codes)
-    for watch in watches:
-        watch.sort_out()
-    return any(watch.found for watch in watches)
+    return any(watch.has_read_untracked() for watch in _watches_of(codes))
 
 
 def _watches_of(codes: Collection[UserCode]) -> list[Watch]:

@@ -44,8 +44,6 @@ def make_copy(code: UserCode) -> None:
             copy.write_bytes(file.content)
         elif checksum(path) == file.checksum:
             copy.symlink_to(path)
-        else:
-            raise OSError(f"{path} is too large to be sent to workers. Every node needs the same file at that path")
     # Listed names get empty stand-ins. Opening one is a discovery, after which the real file is sent.
     for folder, names in code.listings.items():
         for name in names:

@@ -5,10 +5,20 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
 
 _HASHED_EVERY_TIME = 1 << 20
+
+
+class Access(Enum):
+    """What a running code did with a path."""
+
+    READ = auto()
+    MISSING = auto()
+    """It asked for one that the worker does not have."""
+    WRITTEN = auto()
 
 
 @dataclass(frozen=True)
@@ -39,9 +49,11 @@ class UserCode:
     """Where each of the user's modules and packages that it imports lies."""
     files: Mapping[Path, TrackedFile]
     listings: Mapping[Path, Sequence[str]]
-    """The names in each folder that it lists."""
-    discovered: Sequence[Path]
-    """The files and folders that only running it showed."""
+    """The names in each folder that it lists, but for its own outputs."""
+    beyond_imports: Sequence[Path]
+    """The files and folders that its import statements do not name."""
+    presumed: frozenset[Path]
+    """Those of them that are taken for inputs only because their names stand in the code."""
     fingerprint: str
     """For keys. It follows neither comments nor where the project lies."""
     source_identity: str
@@ -52,7 +64,7 @@ class UserCode:
     def is_in_place(self) -> bool:
         """Whether this machine has it all, unchanged."""
         same_files = all(checksum(path) == file.checksum for path, file in self.files.items())
-        same_listings = all(listing(folder) == names for folder, names in self.listings.items())
+        same_listings = all(set(names) <= set(listing(folder) or ()) for folder, names in self.listings.items())
         return same_files and same_listings and self.working_folder.is_dir()
 
 

@@ -27,7 +27,7 @@ from dglmodels.core.members import Members
 from study.errors import StudyError
 from study.interface.output import Curve, Output
 from study.store.records import Record, Result
-from study.usercode.loading import attribute, has_read_untracked, running, untracked
+from study.usercode.loading import accesses, attribute, has_read_untracked, running
 from study.worker.checkpoints import SentCheckpoints
 from study.worker.data import DataCache, Fetch
 from study.worker.failures import DeviceInDoubtError, failed, is_out_of_memory, reason_of
@@ -185,12 +185,12 @@ class Executor:
                 raise DeviceInDoubtError(reason_of(error)) from error
             failure = failed(job, error, materials.memory.get(job.key), self._place_of(job))
         else:
-            yield from (_with_untracked(result, job) for result in results)
+            yield from (_with_accesses(result, job) for result in results)
             return
         if len(jobs) > 1 or failure.transient:
             self._free_memory()
         if len(jobs) == 1:
-            yield _with_untracked(failure, job)
+            yield _with_accesses(failure, job)
             return
         for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]):
             yield from self.run(half, materials, send)
@@ -201,8 +201,8 @@ class Executor:
         torch.cuda.empty_cache()
 
 
-def _with_untracked(result: Result, job: Job) -> Result:
-    return replace(result, untracked=untracked(job.files.values())) if job.files else result
+def _with_accesses(result: Result, job: Job) -> Result:
+    return replace(result, accesses=accesses(job.files.values())) if job.files else result
 
 
 def _send_checkpoint(send: SendCheckpoint, job: Job, state: bytes) -> None:

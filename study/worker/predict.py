@@ -66,9 +66,9 @@ def _own_code(model: DeployedModel, file: Path | None, edited: bool) -> UserCode
     if file is None:
         raise StudyError(f"this model's backbone is {name}. Name that file with --backbone")
     folder = file.parent.resolve()
-    discovered = [Path(os.path.normpath(folder / name)) for name in model.settings.get("backbone_files", ())]
+    beyond_imports = [Path(os.path.normpath(folder / name)) for name in model.settings.get("backbone_files", ())]
     study_folder = Path(os.path.normpath(folder / model.settings.get("study_folder", ".")))
-    code = collect_file(file, study_folder, discovered)
+    code = collect_file(file, study_folder, beyond_imports)
     if not edited and model.settings.get("backbone_code") not in (None, code.fingerprint):
         raise StudyError(
             f"{file} is not the code that this model was trained with. If it computes the same, add --edited-backbone"

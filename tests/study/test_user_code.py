@@ -4,8 +4,10 @@ import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+import dgl
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load, save_file
 
 import study
@@ -43,6 +45,7 @@ STAGE = "from study import Output\ndef score(task): return Output(metrics={{'val
 WAYS = {
     "a package without __init__": ("own.py", "from lib.layers import value", "", "lib/layers.py", VALUE),
     "from the root": ("pkg/nets/a.py", "from pkg.parts.layers import value", "", "pkg/parts/layers.py", VALUE),
+    "in a source folder": ("src/top/nets/a.py", "from top import value", "", "src/top/__init__.py", VALUE),
     "beside the study": ("nets/a.py", "from helper import value", "", "helper.py", VALUE),
     "relative": ("pkg/nets/a.py", "from ..parts.layers import value", "", "pkg/parts/layers.py", VALUE),
     "relative, at the top": ("own.py", "from .helper import value", "", "helper.py", VALUE),
@@ -62,6 +65,7 @@ WAYS = {
     "runpy": ("own.py", "import runpy", "value = runpy.run_path(str(HERE / 'b.py'))['value']", "b.py", VALUE),
     "a data file": ("nets/a.py", "", "value = float((HERE / 'v.txt').read_text())", "nets/v.txt", "{}"),
     "from the working folder": ("nets/a.py", "", "value = float(Path('d/v.txt').read_text())", "d/v.txt", "{}"),
+    "by a computed name": ("own.py", "", "value = float((HERE / ('w' + '.' + 'txt')).read_text())", "w.txt", "{}"),
     "if it exists": ("own.py", "f = HERE / 'v'", "value = float(f.read_text()) if f.exists() else 0", "v", "{}"),
     "listed": ("own.py", "", "value = sum(float(f.read_text()) for f in HERE.glob('d/*.txt'))", "d/v.txt", "{}"),
     "module:function": ("own.py", "", "value = 0", "pkg/stages.py", STAGE),
@@ -204,8 +208,7 @@ def test_a_large_file_is_keyed_but_a_node_must_have_it(project, monkeypatch):
     assert outcome(source | {"seeds": [1]}) == ([0.75], 1)
     write("v", "0.5")
     monkeypatch.setattr("study.usercode.place.checksum", lambda path: None)
-    with pytest.raises(study.StudyError, match="too large to be sent to workers"):
-        outcome(source)
+    assert "too large to be sent to workers" in train_here(source, project / "results").cells.error[0]
 
 
 def test_an_edit_during_a_run_reaches_no_result(project):
@@ -263,3 +266,72 @@ def test_an_optional_file_counts_once_it_appears(project):
     assert [outcome(source), outcome(source)] == [([0], 1), ([0], 0)]
     write("v", "0.5")
     assert outcome(source) == ([0.5], 1)
+
+
+def test_twins_of_which_one_has_an_optional_file(project):
+    inside = "value = float(f.read_text()) if f.exists() else 0"
+    methods = [write_method(f"{name}/own.py", "f = HERE / 'o.txt'", inside)["method"] for name in "AB"]
+    write("B/o.txt", "0.5")
+    assert outcome({"dataset": "demo", "seeds": 1, "grid": {"method": methods}}) == ([0, 0.5], 2)
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        "torch.save(torch.rand(2), 'best.pt'); torch.load('best.pt')",
+        "name = f'best{task.seed}.' + 'pt'; torch.save(torch.rand(2), name); torch.load(name)",
+        "save_file({'v': torch.tensor(time.time_ns())}, HERE / 'last.safetensors')",
+        "os.makedirs('runs', exist_ok=True); os.mkdir(f'runs/{len(os.listdir(\"runs\"))}')",
+        "open(HERE / 'train.log', 'a').write('epoch')",
+    ],
+)
+def test_what_the_code_writes_retrains_nothing(inside, project):
+    top = "import os, time, torch\nfrom safetensors.torch import save_file"
+    source = write_method("own.py", top, f"value = 0.5; {inside}") | {"seeds": 2}
+    assert [outcome(source)[1] for _ in range(3)] == [2, 0, 0]
+
+
+def test_a_file_that_a_library_hands_to_its_compiled_code(project):
+    inside = "value = float(dgl.load_graphs(str(HERE / ('g' + '.' + 'dgl')))[1]['v'])"
+    source = write_method("own.py", "import dgl", inside)
+    for value in (0.25, 0.75):
+        dgl.save_graphs("g.dgl", [dgl.graph(([0], [1]))], {"v": torch.tensor([value])})
+        assert outcome(source) == ([value], 1)
+
+
+def test_a_file_for_each_seed_is_discovered_at_once(project):
+    inside = "open('calls', 'a').write('x'); value = float(Path(f'splits/{task.seed}.' + 'txt').read_text())"
+    for seed in range(6):
+        write(f"splits/{seed}.txt", "0.5")
+    assert outcome(write_method("own.py", "", inside) | {"seeds": 6}) == ([0.5] * 6, 6)
+    assert len(Path("calls").read_text()) == 7
+
+
+def test_the_working_folder_decides_a_relative_path(project, monkeypatch):
+    source = write_method(project / "own.py", "", "value = float(Path('v').read_text())")
+    for value in (0.25, 0.75):
+        write(project / f"{value}/v", str(value))
+        monkeypatch.chdir(project / str(value))
+        assert train_here(source, project / "results").cells.val_accuracy.tolist() == [value]
+
+
+def test_a_file_that_its_package_imports_runs_once(project):
+    write("pkg/__init__.py", "from . import own")
+    write("pkg/registry.py", "NAMES = []")
+    source = write_method("pkg/own.py", "from pkg.registry import NAMES\nNAMES.append('own')", "value = len(NAMES)")
+    assert outcome(source) == ([1], 1)
+
+
+def test_a_linked_file_imports_from_beside_its_target(project):
+    write_method("shared/own.py", "from layers import value")
+    write("shared/layers.py", VALUE.format(0.5))
+    Path("own.py").symlink_to("shared/own.py")
+    assert outcome({"method": "own.py:METHOD", "dataset": "demo", "seeds": 1}) == ([0.5], 1)
+
+
+def test_a_methods_checks_may_import_its_modules(project):
+    write("own/rules.py", "PROBLEM = 'not like this'")
+    source = write_method("own/own.py", "def problems(config, info):\n    import rules\n    yield rules.PROBLEM")
+    write("own/own.py", Path("own/own.py").read_text().replace("data=[])])", "data=[])], problems=problems)"))
+    with pytest.raises(study.StudyError, match="not like this"):
+        study.plan(source)
