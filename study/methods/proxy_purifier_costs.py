@@ -18,7 +18,8 @@ def _module_step(config: Config, info: DataInfo, rows: float) -> Cost:
     z, text, depth = config["backbone.width"], info.text_width or 384, config["purifier.depth"]
     hidden, stem = config.get("purifier.width", 0), config.get("proxy.width", 0)
     weights = _module_weights(config, info)
-    return optimizer_cost(weights + text * hidden) + Cost(
+    folded_away = (z + text) * text if depth == 1 else text * hidden
+    return optimizer_cost(weights + folded_away) + Cost(
         flops=5.5 * rows * weights + 6 * z * text * hidden,
         exact_flops=(config.get("align.regularizer") == "mmd") * 12 * min(rows, 1024) ** 2 * text,
         values=rows * (8 * text + 5 * hidden * (depth - 1) + 3 * stem * (config["proxy.depth"] - 1)),

@@ -80,18 +80,10 @@ class Executor:
 
     def pack(self, jobs: Sequence[Job], materials: Materials, checkpoints: SentCheckpoints | None = None) -> Pack:
         device = self._device(jobs[0])
-        dtype = (
-            torch.bfloat16 if self._settings.precision == "fast" and hardware.has_bfloat16(device) else torch.float32
-        )
-        capture = Capture.ON if jobs[0].function in self._checked else Capture.CHECKED
-        members = Members(
-            [job.seed for job in jobs],
-            jobs[0].stage,
-            device,
-            dtype,
-            checkpoints,
-            capture if self.captures and jobs[0].shape not in self._too_large_to_capture else Capture.OFF,
-        )
+        is_fast = self._settings.precision == "fast" and hardware.has_bfloat16(device)
+        dtype = torch.bfloat16 if is_fast else torch.float32
+        seeds = [job.seed for job in jobs]
+        members = Members(seeds, jobs[0].stage, device, dtype, checkpoints, self._capture_for(jobs[0]))
         return Pack(jobs, lambda key: load(bytes(materials.inputs[key])), self.cache, members)
 
     def run(self, jobs: Sequence[Job], materials: Materials, send: SendCheckpoint | None = None) -> Iterator[Result]:
@@ -158,6 +150,11 @@ class Executor:
             self._checked.add(job.function)
         place = self._place_of(job) | {"members": len(jobs)}
         return [_result(job, output, seconds, peak[0], place) for job, output in zip(jobs, outputs)]
+
+    def _capture_for(self, job: Job) -> Capture:
+        if not self.captures or job.shape in self._too_large_to_capture:
+            return Capture.OFF
+        return Capture.ON if job.function in self._checked else Capture.CHECKED
 
     def _device(self, job: Job) -> torch.device:
         return self._gpu if self._gpu and job.gpu else torch.device("cpu")

@@ -1,6 +1,8 @@
 """A worker on a simulated GPU that is small, faulty or set up badly, and planted faults that it must catch."""
 
+import os
 import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -177,7 +179,7 @@ class TestPackSize:
             failure = first_failure(cells_of("gcn", graph))
         assert failure.transient and failure.record.error.startswith("out of memory on the GPU")
 
-    @pytest.mark.parametrize("name", ["gcn", "gat", "bernnet", "depth 2", "gdem"])
+    @pytest.mark.parametrize("name", ["gcn", "gat", "bernnet", "depth 1", "depth 2", "gdem"])
     def test_a_members_memory_is_near_its_estimate(self, name, tmp_path):
         data = generate(1500, 30_000, words=1000, text_width=384)
         file = save_graph(tmp_path / "dense.npz", data=data)
@@ -193,3 +195,10 @@ def test_a_cell_that_fits_only_without_the_capture_trains_eagerly(graph):
     with simulated_gpu(memory=int(0.9 * gpu.peak)):
         (eager,) = run_packed(cells, ON_GPU).values()
     assert bytes(eager.tensors) == bytes(captured.tensors)
+
+
+def test_a_worker_turns_off_compiled_kernels_before_it_imports_torch():
+    code = "import sys, study.cluster.trainable; assert 'torch' not in sys.modules\n"
+    code += "import torch, os; print(os.environ['TORCH_DISABLE_NATIVE_JIT'])"
+    environment = {name: value for name, value in os.environ.items() if name != "TORCH_DISABLE_NATIVE_JIT"}
+    assert subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True).stdout == "1\n"
