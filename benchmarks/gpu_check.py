@@ -22,7 +22,7 @@ try:
     from graphs import save_look_alike
 
     from study.cluster.allotment import allotted_cpus, allotted_gpus, allotted_memory
-    from study.cluster.capacity import DRIVER_ADVICE, probe_gpus
+    from study.cluster.capacity import DRIVER_ADVICE, GpuProbe
 except ImportError as error:
     sys.exit(f"The GPU check needs this project's dependencies, which `make test` installs: {error}")
 
@@ -100,7 +100,7 @@ def check(args: argparse.Namespace, scratch: Path) -> None:
         return
     report = Report(args.output, deadline)
     report.add("Machine", machine())
-    if problem := probe_gpus():
+    if problem := GpuProbe().problem():
         report.add("torch cannot use the GPU", problem)
         sys.exit(f"torch cannot use the GPU: {problem}. {DRIVER_ADVICE}. Wrote {report.path}")
     os.environ["STUDY_CACHE"] = str(scratch / "cache")

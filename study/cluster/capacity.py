@@ -46,10 +46,10 @@ def requested(options: Options, tasks: Collection[PlannedTask]) -> tuple[int, in
     return cpus, present if options.gpus is None else min(options.gpus, present)
 
 
-def local_capacity(options: Options, tasks: Collection[PlannedTask]) -> Capacity:
+def local_capacity(options: Options, tasks: Collection[PlannedTask], probe: GpuProbe | None = None) -> Capacity:
     cpus, gpus = requested(options, tasks)
     note = None
-    if gpus and (problem := probe_gpus()):
+    if gpus and (problem := (probe or GpuProbe()).problem()):
         if options.demanded_gpus and not options.cluster:
             raise StudyError(f"{_count(gpus)} asked for, and torch cannot use it: {problem}. {DRIVER_ADVICE}")
         gpus, note = 0, cpu_fallback_note(problem)
@@ -68,16 +68,23 @@ def cpu_fallback_note(problem: str) -> str:
     return f"the GPU cannot be used, so all the cores train instead: {problem}. {DRIVER_ADVICE}"
 
 
-def probe_gpus() -> str | None:
-    """Why torch can use none of them. Another process asks, so that this one neither loads torch nor holds a GPU."""
-    command = [sys.executable, "-m", "study.worker.gpu_probe"]
-    try:
-        probe = subprocess.run(command, capture_output=True, text=True, timeout=_PROBE_SECONDS)
-    except subprocess.TimeoutExpired:
-        return f"torch did not reach it within {_PROBE_SECONDS} s"
-    if probe.returncode == 0:
-        return None
-    return probe.stderr.strip().rpartition("\n")[2] or f"torch ended with status {probe.returncode}"
+class GpuProbe:
+    """Another process tries the GPUs, so that this one neither loads torch nor holds one, and can do other work."""
+
+    def __init__(self) -> None:
+        command = [sys.executable, "-m", "study.worker.gpu_probe"]
+        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+    def problem(self) -> str | None:
+        """Why torch can use none of them."""
+        try:
+            _, errors = self._process.communicate(timeout=_PROBE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return f"torch did not reach it within {_PROBE_SECONDS} s"
+        if self._process.returncode == 0:
+            return None
+        return str(errors).strip().rpartition("\n")[2] or f"torch ended with status {self._process.returncode}"
 
 
 def _can_share_a_gpu(task: PlannedTask) -> bool:

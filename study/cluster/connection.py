@@ -9,13 +9,12 @@ import os
 import socket
 import sys
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from study.cluster.capacity import local_capacity, requested
+from study.cluster.capacity import GpuProbe, local_capacity, requested
 from study.cluster.embedded import QUIET, disconnect, environment, local_ray
 from study.cluster.nodes import Cluster
 from study.design.tasks import PlannedTask
@@ -41,11 +40,9 @@ def connect(options: Options, tasks: Collection[PlannedTask], say: Callable[[str
 @contextmanager
 def _private(options: Options, tasks: Collection[PlannedTask], say: Callable[[str], None]) -> Iterator[Cluster]:
     cpus, gpus = requested(options, tasks)
-    background = ThreadPoolExecutor(1)
-    probed = background.submit(local_capacity, options, tasks)  # trying the GPUs takes as long as starting Ray
-    background.shutdown(wait=False)
+    probe = GpuProbe() if gpus else None  # it takes as long as starting Ray, so the two go side by side
     with local_ray(cpus, gpus):
-        capacity = probed.result()
+        capacity = local_capacity(options, tasks, probe)
         if capacity.note:
             say(f"note: {capacity.note}")
         workers_on_each_gpu = capacity.gpu_workers // capacity.gpus if capacity.gpus else 1

@@ -1,5 +1,7 @@
 """What a run takes of the machine."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -65,7 +67,7 @@ def test_cgroup_limits_hold_at_any_level(memberships, files, no_slurm, monkeypat
 def plan_with_gpus(monkeypatch, tmp_path):
     def plan(gpus, cpus, **keys):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
-        monkeypatch.setattr(capacity, "probe_gpus", lambda: None)
+        monkeypatch.setattr(capacity, "GpuProbe", lambda: SimpleNamespace(problem=lambda: None))
         monkeypatch.setattr(capacity, "allotted_memory", lambda: 256 * GB)
         return study.plan({"method": "supervised", "dataset": "demo"} | keys, results=tmp_path, cpus=cpus)
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ def test_a_jobs_own_excludes_and_modules_are_kept_apart_from_ours(tmp_path):
     job = {"runtime_env": {"excludes": ["data", "*.csv"], "py_modules": [f"file://{archive}"], "env_vars": {"A": "0"}}}
     work = tmp_path / "work"
     work.mkdir()
-    check = "assert os.environ['A'] == '0' and 'lab' in os.environ['PYTHONPATH'].rpartition('py_modules_files')[2]"
+    check = f"assert os.environ['A'] == '0' and os.system('{sys.executable} -c \"import lab_tools\"') == 0"
     (work / "own.py").write_text(TOY_CODE.replace('time.sleep(toy["sleep"])', check))
     write_study(work / "toy.yaml", toy(method="own.py:METHOD"))
     with cluster(work) as (_, access):

@@ -113,7 +113,7 @@ def test_the_latex_compiles(reports, tmp_path):
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, capture_output=True
     )
-    assert done.returncode == 0 and len(tables) == 10, done.stdout.decode(errors="replace")[-1500:]
+    assert done.returncode == 0 and len(tables) == 11, done.stdout.decode(errors="replace")[-1500:]
 
 
 def test_an_earlier_revisions_report_goes_beside_the_current_one_and_stale_figures_go(tmp_path):
