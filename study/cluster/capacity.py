@@ -32,8 +32,17 @@ class Capacity:
     """Why the GPUs are not used."""
 
 
-def requested(options: Options, tasks: Collection[PlannedTask]) -> tuple[int, int]:
+@dataclass(frozen=True)
+class Request:
     """The cores and GPUs that a run would take, if torch can use the GPUs."""
+
+    cpus: int
+    gpus: int
+    probe: GpuProbe | None
+    """Already under way, where there are GPUs."""
+
+
+def requested(options: Options, tasks: Collection[PlannedTask]) -> Request:
     present = allotted_gpus() if options.device != "cpu" else 0
     if options.demanded_gpus > present and not options.cluster:
         asked = _count(options.demanded_gpus)
@@ -41,15 +50,15 @@ def requested(options: Options, tasks: Collection[PlannedTask]) -> tuple[int, in
     cpus = options.cpus or allotted_cpus()
     if options.threads > cpus:
         raise StudyError(f"--threads {options.threads}: there are only {cpus} CPUs")
-    if not any(task.job.gpu for task in tasks):
-        return cpus, 0
-    return cpus, present if options.gpus is None else min(options.gpus, present)
+    gpus = present if options.gpus is None else min(options.gpus, present)
+    if not (gpus and any(task.job.gpu for task in tasks)):
+        return Request(cpus, 0, None)
+    return Request(cpus, gpus, GpuProbe())
 
 
-def local_capacity(options: Options, tasks: Collection[PlannedTask], probe: GpuProbe | None = None) -> Capacity:
-    cpus, gpus = requested(options, tasks)
-    note = None
-    if gpus and (problem := (probe or GpuProbe()).problem()):
+def local_capacity(options: Options, tasks: Collection[PlannedTask], request: Request) -> Capacity:
+    cpus, gpus, note = request.cpus, request.gpus, None
+    if request.probe and (problem := request.probe.problem()):
         if options.demanded_gpus and not options.cluster:
             raise StudyError(f"{_count(gpus)} asked for, and torch cannot use it: {problem}. {DRIVER_ADVICE}")
         gpus, note = 0, cpu_fallback_note(problem)

@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from study.cluster.capacity import GpuProbe, local_capacity, requested
+from study.cluster.capacity import local_capacity, requested
 from study.cluster.embedded import QUIET, disconnect, environment, local_ray
 from study.cluster.nodes import Cluster
 from study.design.tasks import PlannedTask
@@ -39,10 +39,9 @@ def connect(options: Options, tasks: Collection[PlannedTask], say: Callable[[str
 
 @contextmanager
 def _private(options: Options, tasks: Collection[PlannedTask], say: Callable[[str], None]) -> Iterator[Cluster]:
-    cpus, gpus = requested(options, tasks)
-    probe = GpuProbe() if gpus else None  # it takes as long as starting Ray, so the two go side by side
-    with local_ray(cpus, gpus):
-        capacity = local_capacity(options, tasks, probe)
+    request = requested(options, tasks)
+    with local_ray(request.cpus, request.gpus):  # the GPUs are tried meanwhile, which takes as long
+        capacity = local_capacity(options, tasks, request)
         if capacity.note:
             say(f"note: {capacity.note}")
         workers_on_each_gpu = capacity.gpu_workers // capacity.gpus if capacity.gpus else 1

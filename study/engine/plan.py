@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from study.cluster.capacity import local_capacity
+from study.cluster.capacity import local_capacity, requested
 from study.design.blueprint import Blueprint
 from study.design.expansion import corners
 from study.design.tasks import Cell
@@ -59,7 +59,8 @@ def make_plan(study: Study, options: Options) -> Plan:
     missing = {task.key for cell in open_cells for task in cell.tasks} - have
     total, stored, configurations = len(cells), len(cells) - len(open_cells), len(blueprint.slots)
 
-    capacity = local_capacity(options, [tasks[key] for key in missing])
+    to_run = [tasks[key] for key in missing]
+    capacity = local_capacity(options, to_run, requested(options, to_run))
     estimator = Estimator(options.precision)
     estimator.on_gpu = capacity.gpus > 0
     for key, record in records.items():

@@ -121,21 +121,21 @@ def _watches_of(codes: Collection[UserCode]) -> list[Watch]:
 
 
 def _scope_of(codes: Sequence[UserCode], watched: bool) -> _Scope:
-    key = watched, tuple((code.version, code.is_in_place()) for code in codes)
+    in_place = {code.version: code.is_in_place() for code in codes}
+    key = watched, tuple(in_place.items())
     if key not in _scopes:
         watch = Watch(codes) if watched else None
         if watch:
             _watches.setdefault(tuple(code.version for code in codes), []).append(watch)
         if len(codes) == 1:
-            _scopes[key] = _loaded(codes[0], watch)
+            _scopes[key] = _loaded(codes[0], in_place[codes[0].version], watch)
         else:
             _scopes[key] = _joined([_scope_of([code], watched) for code in codes], watch)
     return _scopes[key]
 
 
-def _loaded(code: UserCode, watch: Watch | None) -> _Scope:
+def _loaded(code: UserCode, is_in_place: bool, watch: Watch | None) -> _Scope:
     importlib.import_module("dglmodels")  # so that the user's `import dgl` works
-    is_in_place = code.is_in_place()
     if is_in_place:
         place.forget_bytecode(code)
     else:
