@@ -4,13 +4,17 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test gpu-check lint reference wheel-check
+.PHONY: demo test test-system gpu-check lint reference wheel-check
 
 demo: $(VENV)/installed
 	$(BIN)/study run demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not system" --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# One at a time: these start several processes each.
+test-system: $(VENV)/installed-dev
+	$(BIN)/pytest -m system
 
 # A GPU host may have no network, so this installs nothing. Without the environment, it takes the host's Python.
 gpu-check:

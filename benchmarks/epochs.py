@@ -21,12 +21,16 @@ from baseline import plain
 from graphs import save_graph
 from measuring import row, warm_seconds
 
-from dglmodels.core.graph import Graph
+from dglmodels.backbones.registry import BACKBONES
+from dglmodels.condensation.spec import EVALUATOR
+from dglmodels.nn.graph import Graph
 from study.design.blueprint import Blueprint
-from study.methods.backbone_params import EVALUATORS, GLOBAL_MODELS
+from study.options import WorkerOptions
+from study.parcel import Parcel
 from study.spec.study import load_study
-from study.worker.execute import Executor, Materials
-from study.worker.job import Settings
+from study.worker.execute import Executor, take_over_process
+
+GLOBAL_MODELS = [name for name, spec in BACKBONES.items() if spec.attends_to_all_nodes]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def cases(path: Path) -> Iterator[Case]:
     for model in ("gcn", "sage", "gat", "gin", *GLOBAL_MODELS):
         beside = None if model in GLOBAL_MODELS else partial(supervised, model, head=True)
         yield Case(model, "supervised", "backbone", {"backbone.model": model}, beside)
-    for model in EVALUATORS[:-1]:
+    for model in (name for name in EVALUATOR.backbones if name != "mlp"):
         beside, epochs = partial(supervised, model, head=False), 200 if model == "sgc" else None
         yield Case(f"evaluator {model}", "whole", "evaluate", {"evaluate.model": model}, beside, epochs=epochs)
     for label, params, arguments in (
@@ -69,14 +73,14 @@ def cases(path: Path) -> Iterator[Case]:
 def stage_seconds(path: Path, case: Case, epochs: int, stored: dict[str, object]) -> float:
     params = {**case.params, f"{'backbone' if case.stage == 'joint' else case.stage}.epochs": epochs}
     study = load_study({"method": case.method, "dataset": str(path), "seeds": 1, "params": params})
-    (cell,) = Blueprint(study, "fast").enter_design()
-    executor = Executor(Settings(device="cpu"), cell.tasks[0].dataset.arrays)
-    executor.take_over_process()
+    (cell,) = Blueprint(study, "fast").design_cells()
+    executor = Executor(WorkerOptions(device="cpu"), cell.dataset.arrays)
+    take_over_process(threads=1)
     for task in cell.tasks:
-        if task.job.stage == case.stage:
-            return executor.train([task.job], Materials(stored))[0].record.seconds
+        if task.stage == case.stage:
+            return executor.train(Parcel([task], stored))[0].seconds
         if task.key not in stored:
-            stored[task.key] = executor.train([task.job], Materials(stored))[0].tensors
+            stored[task.key] = executor.train(Parcel([task], stored))[0].tensors
     raise KeyError(case.stage)
 
 

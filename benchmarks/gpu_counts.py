@@ -10,10 +10,12 @@ from itertools import groupby
 from typing import Any
 
 from benchmarks.measuring import row
+from dglmodels.backbones.registry import BACKBONES
 from study.design.blueprint import Blueprint
+from study.options import WorkerOptions
+from study.parcel import Parcel
 from study.spec.study import load_study
-from study.worker.execute import Executor, Materials
-from study.worker.job import Settings
+from study.worker.execute import Executor
 from tests.simulated_gpu.cuda import simulated_gpu
 
 EPOCHS = 4
@@ -22,9 +24,8 @@ ALIGN = BACKBONE | {"align.epochs": EPOCHS, "head.epochs": EPOCHS}
 EVALUATE = {"evaluate.epochs": EPOCHS, "distill.nodes": 60}
 GDEM = {"init.epochs": EPOCHS, "init.mlp_epochs": EPOCHS, "distill.epochs": 2 * EPOCHS}
 TURNS = {"distill.basis_steps": EPOCHS, "distill.feature_steps": EPOCHS}
-MODELS = ("gcn", "sage", "gat", "gin", "mlp", "sgc", "appnp", "chebnet", "bernnet", "gprgnn", "difformer", "cobformer")
 STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
-    **{model: ("supervised", BACKBONE | {"backbone.model": model}) for model in MODELS},
+    **{model: ("supervised", BACKBONE | {"backbone.model": model}) for model in BACKBONES},
     **{f"depth {depth}": ("proxy_purifier", ALIGN | {"purifier.depth": depth}) for depth in (1, 2, 4)},
     "joint": ("proxy_purifier", BACKBONE | {"align.mode": "joint"}),
     "gdem": ("gdem", EVALUATE | GDEM | TURNS),
@@ -36,18 +37,19 @@ STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
 def count(method: str, params: dict[str, Any], graph: str, members: int) -> dict[str, tuple[int, int, int, float]]:
     """For each packed stage: the last captured epoch's kernels and traffic, the peak, and a member's estimate."""
     study = load_study({"method": method, "dataset": graph, "seeds": members, "params": params})
-    tasks = {task.key: task for cell in Blueprint(study, "fast").enter_design() for task in cell.tasks}.values()
+    cells = Blueprint(study, "fast").design_cells()
+    tasks = {task.key: task for cell in cells for task in cell.tasks}.values()
     tensors, counts = {}, {}
-    for _, group in groupby(sorted(tasks, key=lambda task: (task.depth, task.job.shape)), lambda task: task.job.shape):
+    for _, group in groupby(sorted(tasks, key=lambda task: (task.depth, task.shape)), lambda task: task.shape):
         pack = list(group)
-        job = pack[0].job
+        first = pack[0]
         with simulated_gpu() as gpu:
-            executor = Executor(Settings(device="cuda" if job.takes_pack else "cpu"), pack[0].dataset.arrays)
-            for result in executor.train([task.job for task in pack], Materials(tensors)):
-                tensors[result.record.key] = result.tensors
+            executor = Executor(WorkerOptions(device="cuda" if first.takes_pack else "cpu"), cells[0].dataset.arrays)
+            for record in executor.train(Parcel(pack, tensors)):
+                tensors[record.key] = record.tensors
         if gpu.graphs and pack[0].cost:
             kernels = gpu.graphs[-1]
-            counts[job.stage] = len(kernels), sum(kernel.traffic for kernel in kernels), gpu.peak, pack[0].cost.memory
+            counts[first.stage] = len(kernels), sum(kernel.traffic for kernel in kernels), gpu.peak, pack[0].cost.memory
     return counts
 
 

@@ -104,15 +104,16 @@ def spectrum(folder: Path, name: str) -> None:
     import torch
     from scipy.sparse.linalg import eigsh
 
-    from dglmodels.condense.gdem.spectrum import laplacian, largest_component
-    from dglmodels.core.eigensolver import lowest_eigenpairs
-    from dglmodels.core.graph import Graph
-    from dglmodels.core.hardware import keep_freed_memory
+    from dglmodels.data.components import largest_component
+    from dglmodels.kernels.eigensolver import lowest_eigenpairs
+    from dglmodels.kernels.hardware import keep_freed_memory
+    from dglmodels.methods.gdem.spectrum import laplacian
+    from dglmodels.nn.graph import Graph
 
     keep_freed_memory()
     data, found = load(name), []
     graph = Graph(data.edges, data.nodes)
-    nodes = largest_component(graph)
+    nodes = largest_component(graph.adjacency)
     matrix = laplacian(graph.adjacency[nodes][:, nodes])
     ours = seconds(lambda: found.extend(each.numpy() for each in lowest_eigenpairs(matrix, 256, torch.device("cpu"))))
     theirs = seconds(lambda: eigsh(matrix, 256, which="SA", tol=1e-5))

@@ -9,10 +9,11 @@ from pathlib import Path
 import typer
 from pydantic import BaseModel
 
+from dglmodels.backbones.registry import BACKBONES
+from dglmodels.methods.registry import METHODS, built_in_method
 from study.cli.main import app
 from study.data.inventory import catalog_rows
-from study.interface.common import COMMON_PARAMS
-from study.registry import BUILT_IN, find_method
+from study.methods.common_params import COMMON_PARAMS
 from study.spec.files import shipped_studies
 from study.spec.reference import PARAM_HEADER, param_rows
 from study.spec.schema import Report, Search, Tables
@@ -42,20 +43,36 @@ def commands() -> list[str]:
         options = [p for p in command.params if p.param_type_name == "option" and p.name != "results"]
         parts += [f"### `{' '.join(['study', name, *arguments])}`\n", f"{command.help}\n"]
         rows = [[", ".join([*option.opts, *option.secondary_opts]), option.help or ""] for option in options]
-        parts += [table(["Option", "Meaning"], rows)] if rows else []
+        if rows:
+            parts.append(table(["Option", "Meaning"], rows))
     return parts
 
 
 def parameters() -> list[str]:
-    parts, seen = ["### Every method\n", table(PARAM_HEADER, param_rows(COMMON_PARAMS))], set()
-    for name in BUILT_IN:
-        method = find_method(name, Path.cwd()).method
-        shared = dict.fromkeys(f"`{p.name.partition('.')[0]}`" for p in method.params if p in seen)
-        own = [param for param in method.params if param not in seen]
-        also = f" It shares parameters above under {', '.join(shared)}." * bool(shared)
-        parts += [f"### `{name}`\n", f"{method.help}.{also}\n", *[table(PARAM_HEADER, param_rows(own))] * bool(own)]
-        seen.update(own)
+    parts = ["### Every method\n", table(PARAM_HEADER, param_rows(COMMON_PARAMS))]
+    listed: list[list[str]] = []
+    for name in METHODS:
+        method = built_in_method(name)
+        rows = param_rows(method.params)
+        about = f"{method.help}."
+        if shared := dict.fromkeys(f"`{row[0].partition('.')[0]}`" for row in rows if row in listed):
+            about += f" It shares parameters above under {', '.join(shared)}."
+        parts += [f"### `{name}`\n", f"{about}\n"]
+        if own := [row for row in rows if row not in listed]:
+            parts.append(table(PARAM_HEADER, own))
+            listed += own
     return parts
+
+
+def backbones() -> str:
+    rows = []
+    for name, spec in BACKBONES.items():
+        own = ", ".join(f"`{param.name}`" for param in spec.params)
+        defaults = ", ".join(f"{key} {inline(value)}" for key, value in spec.defaults.items())
+        rows.append(
+            [name, own, defaults, *("yes" if can else "" for can in (spec.takes_dense_adjacency, spec.can_sample))]
+        )
+    return table(["Backbone", "Own parameters", "Own defaults", "Evaluator", "Neighbour sampling"], rows)
 
 
 def reference() -> str:
@@ -70,6 +87,8 @@ def reference() -> str:
             "## Parameters\n",
             "Some defaults depend on the data set, the model or the mode. `study plan` shows those in use.\n",
             *parameters(),
+            "## Backbones\n",
+            backbones(),
             "## Keys under `search`\n",
             keys(Search),
             "## Keys under `report`\n",

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dglmodels.spec.method import Cost, Default, Method, Stage
+    from dglmodels.spec.output import Curve, Output
+    from dglmodels.spec.params import Param, Range
+    from dglmodels.task import Pack, Task
     from study.api import load, plan, run
     from study.cluster.embedded import local_ray
-    from study.engine.trainable import trainable
     from study.errors import RunError, StudyError
-    from study.interface.method import Cost, Default, Method, Stage
-    from study.interface.output import Curve, Output
-    from study.interface.params import Param, Range
+    from study.own_tuner import trainable
     from study.report.results import Results
-    from study.worker.task import Pack, Task
 
 __all__ = [
     "Cost",
@@ -36,20 +36,20 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("load", "plan", "run"),
-    "cluster.embedded": ("local_ray",),
-    "engine.trainable": ("trainable",),
-    "errors": ("RunError", "StudyError"),
-    "interface.method": ("Cost", "Default", "Method", "Stage"),
-    "interface.output": ("Curve", "Output"),
-    "interface.params": ("Param", "Range"),
-    "report.results": ("Results",),
-    "worker.task": ("Pack", "Task"),
+    "study.api": ("load", "plan", "run"),
+    "study.cluster.embedded": ("local_ray",),
+    "study.errors": ("RunError", "StudyError"),
+    "study.own_tuner": ("trainable",),
+    "study.report.results": ("Results",),
+    "dglmodels.spec.method": ("Cost", "Default", "Method", "Stage"),
+    "dglmodels.spec.output": ("Curve", "Output"),
+    "dglmodels.spec.params": ("Param", "Range"),
+    "dglmodels.task": ("Pack", "Task"),
 }
 
 
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(f"study.{home}"), name)
+            return getattr(import_module(home), name)
     raise AttributeError(f"module 'study' has no attribute {name!r}")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from study.engine.options import Options
 from study.errors import StudyError
+from study.options import Options
 from study.spec.study import Study, load_study
 from study.spec.yaml_file import inline
 
@@ -33,14 +33,13 @@ def run(
     A bad study raises StudyError. Failed cells raise nothing: see `Results.cells` and `Results.run`.
     """
     from study.design.blueprint import Blueprint
-    from study.engine.progress import Progress
     from study.engine.run import Run, command_line
+    from study.progress import Progress
 
-    study, settings = _prepare(source, set, only, results, options)
-    command = command_line(study, [f"{key}={inline(value)}" for key, value in (set or {}).items()], settings)
-    return Run(
-        Blueprint(study, settings.precision, settings.only), settings, command, Progress(study.name, quiet)
-    ).execute()
+    study, run_options = _prepare(source, set, only, results, options)
+    command = command_line(study, [f"{key}={inline(value)}" for key, value in (set or {}).items()], run_options)
+    blueprint = Blueprint(study, run_options.precision, run_options.only)
+    return Run(blueprint, run_options, command, Progress(study.name, quiet)).execute()
 
 
 def plan(

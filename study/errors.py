@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-
 _SHOWN = 30
 
 
@@ -19,12 +16,3 @@ class StudyError(ValueError):
 
 class RunError(RuntimeError):
     """A run could not go on. What had finished is stored; the command exits with status 1."""
-
-
-def did_you_mean(word: object, options: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing."""
-    word, options = str(word).lower(), list(options)
-    # A name without its section, or with letters swapped, is surer than a mere likeness.
-    close = [option for option in options if option.endswith(f".{word}") or sorted(option) == sorted(word)]
-    close = close or get_close_matches(word, options, 1)
-    return f" Did you mean {' or '.join(close[:3])}?" if close else ""

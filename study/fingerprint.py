@@ -6,15 +6,17 @@ An edit to a model changes the fingerprint; an edit to a comment or to the layou
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from study.digest import digest
 
 _ROOT = Path(__file__).parent.parent
-_FOLLOWED = ("dglmodels", "study.methods", "study.worker.task", "study.worker.data")
+_FOLLOWED = ("dglmodels.", "study.worker.pack.", "study.worker.data.")
+"""The modules that can change a stage's result. The rest of `study` only carries tasks and results about."""
+_IMPORTS_BY_NAME = {"dglmodels/backbones/build.py": "dglmodels/backbones/*/model.py"}
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,20 @@ class Scan:
 
 
 def of_modules(*modules: str) -> str:
-    """Modules of this project."""
-    return digest(sorted(of_each_file(modules)))
+    """Of these modules of this project, and of all that their import statements reach."""
+    return digest(sorted(found.fingerprint for found in scans_of(modules).values()))
 
 
-def of_each_file(modules: Iterable[str]) -> list[str]:
-    """Of this project's modules, and of those that they import."""
+def of_imports_by_a_user(modules: Iterable[str]) -> list[str]:
+    """As `of_modules`, file by file. A user's code may build any backbone by name, so then all of them count."""
+    scans = scans_of(modules)
+    for file, pattern in _IMPORTS_BY_NAME.items():
+        if _ROOT / file in scans:
+            scans |= scans_of(".".join(path.relative_to(_ROOT).with_suffix("").parts) for path in _ROOT.glob(pattern))
+    return [found.fingerprint for found in scans.values()]
+
+
+def scans_of(modules: Iterable[str]) -> dict[Path, Scan]:
     scans: dict[Path, Scan] = {}
     waiting = [path for module in modules for path in _project_files(module)]
     while waiting:
@@ -40,13 +50,18 @@ def of_each_file(modules: Iterable[str]) -> list[str]:
         if path not in scans:
             scans[path] = scan(path.read_bytes())
             waiting += [file for _, module in scans[path].imports for file in _project_files(module)]
-    return [found.fingerprint for found in scans.values()]
+    return scans
 
 
-def _project_files(module: str) -> Iterator[Path]:
-    path = _ROOT / f"{module.replace('.', '/')}.py"
-    if module.startswith(_FOLLOWED) and path.is_file():
-        yield path
+@cache
+def _project_files(module: str) -> list[Path]:
+    """The module's file, and in dglmodels those of its packages, which importing it runs too."""
+    if not f"{module}.".startswith(_FOLLOWED) or "." not in module:
+        return []
+    path = Path(*module.split("."))
+    packages = [path, *path.parents[:-1]] if module.startswith("dglmodels.") else []
+    files = [_ROOT / path.with_suffix(".py"), *(_ROOT / package / "__init__.py" for package in packages)]
+    return [file for file in files if file.is_file()]
 
 
 @lru_cache(maxsize=2048)

@@ -34,3 +34,8 @@ def real_data():
     if not (folder / "planetoid").is_dir():
         pytest.skip("needs the real data sets in STUDY_DATA")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """The file that takes longest goes first, so that the other process does not idle at the end."""
+    items.sort(key=lambda item: item.path.name != "test_run.py")

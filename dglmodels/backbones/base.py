@@ -1,45 +1,18 @@
-"""What a backbone is."""
+"""What every backbone is."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor, nn
 
-from dglmodels.core.adam import Group
-from dglmodels.core.features import Features
-from dglmodels.core.graph import Graph
-from dglmodels.core.labels import Targets
-from dglmodels.core.layers import Dropout
-from dglmodels.core.members import Members
-from dglmodels.core.problem import View
-
-
-@dataclass(frozen=True, kw_only=True)
-class BackboneConfig:
-    """One member's model and its training. The members of a pack may differ in dropout, rates and decays only."""
-
-    model: str | Callable[..., nn.Module] = "gcn"
-    """A name in the registry, or a module class of the user's, which is built with `args`."""
-    width: int = 256
-    layers: int = 2
-    heads: int = 4
-    order: int = 2
-    parts: int = 112
-    label_share: float = 0.7
-    sharpness: float = 0.3
-    args: Mapping[str, Any] = field(default_factory=dict)
-    dropout: float = 0.5
-    lr: float = 1e-2
-    weight_decay: float = 5e-4
-    filter_lr: float = 1e-2
-    filter_weight_decay: float = 0.0
-    epochs: int = 200
-    batch_size: int | None = None
-    fanout: int = 10
+from dglmodels.kernels.adam import Group, PerMember
+from dglmodels.nn.features import Features
+from dglmodels.nn.graph import Graph
+from dglmodels.nn.layers import Dropout
+from dglmodels.nn.runtime import Runtime
+from dglmodels.training.problem import View
 
 
 class Backbone(nn.Module):
@@ -48,65 +21,53 @@ class Backbone(nn.Module):
     It also takes a DGLGraph with features [N, inputs].
     """
 
-    hops: int | None = None
-    """How far an output looks; None for the whole graph."""
     linear_hops = 0
-    """How many of them commute with the first linear map, and so can be applied to the features instead."""
+    """How many hops commute with the first linear map, and so can be applied to the features instead."""
     drops_inputs = True
+    """Whether dropout touches the features."""
+    is_replayable = True
+    """Whether a GPU can replay its epochs as a CUDA graph."""
 
-    def __init__(self, members: Members, configs: Sequence[BackboneConfig], inputs: int, outputs: int) -> None:
+    def __init__(self, runtime: Runtime, hops: int | None) -> None:
         super().__init__()
-        self.members = members
-        self.configs = configs
-        self.drop = Dropout(members, [config.dropout for config in configs])
-        self.build(configs[0], inputs, outputs)
-
-    def build(self, config: BackboneConfig, inputs: int, outputs: int) -> None:
-        raise NotImplementedError
+        self.runtime = runtime
+        self.hops = hops
+        """How far an output looks; None for the whole graph."""
 
     def encode(self, graph: Any, x: Features) -> Tensor:
         raise NotImplementedError
 
     def forward(self, graph: Any, x: Features) -> Tensor:
         if not hasattr(graph, "blocks"):
-            graph = Graph.from_dgl(graph, self.members.device)
+            graph = Graph.from_dgl(graph, self.runtime.members.device)
         return self.encode(graph, x[None] if isinstance(x, Tensor) and x.ndim == 2 else x)
 
     def precomputed(self, view: View) -> View:
         """A view that gives the same outputs sooner, as long as there is no dropout."""
-        return view if self.hops is None else view.precomputed(self.hops, self.linear_hops, self.members.dtype)
+        if self.hops is None:
+            return view
+        return view.precomputed(self.hops, self.linear_hops, self.runtime.precision.dtype)
 
-    def supervise(
-        self, graph: Any, x: Features, targets: Targets, classify: Callable[[Tensor], Tensor]
-    ) -> tuple[Tensor, Tensor]:
-        """The training loss [M], and the outputs."""
-        outputs = self(graph, x)
-        return targets.loss(classify(outputs)), outputs
+    def supervise(self, view: View, classify: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        """The training loss [M], and the backbone's outputs."""
+        outputs = self(view.graph, view.x)
+        return view.labelled.loss(classify(outputs)), outputs
 
-    def group(self, parameters: Sequence[Tensor]) -> Group:
-        return Group(parameters, [c.lr for c in self.configs], [c.weight_decay for c in self.configs])
-
-    def groups(self) -> list[Group]:
-        return [self.group(list(self.parameters()))]
+    def optimizer_groups(self, lr: PerMember, weight_decay: PerMember) -> list[Group]:
+        return [Group(self.parameters(), lr, weight_decay)]
 
 
 class Layered(Backbone):
-    """`layers` layers of one hop each, with dropout before each and ReLU between them."""
+    """Layers of one hop each, with dropout before each and ReLU between them."""
 
-    def layer(self, config: BackboneConfig, inputs: int, outputs: int) -> nn.Module:
-        raise NotImplementedError
-
-    def build(self, config: BackboneConfig, inputs: int, outputs: int) -> None:
-        self.hops = config.layers
-        self.layers = nn.ModuleList(self.layer(config, *shape) for shape in layer_shapes(config, inputs, outputs))
+    def __init__(self, runtime: Runtime, layers: Sequence[nn.Module], dropout: PerMember) -> None:
+        super().__init__(runtime, hops=len(layers))
+        self.layers = nn.ModuleList(layers)
+        self.drop = Dropout(runtime, dropout)
 
     def encode(self, graph: Any, x: Features) -> Tensor:
-        h: Any = x
-        for depth, (layer, block) in enumerate(zip(self.layers, graph.blocks(len(self.layers)))):
-            h = layer(block, self.drop(h.relu_() if depth else h))
-        outputs: Tensor = h
-        return outputs
-
-
-def layer_shapes(config: BackboneConfig, inputs: int, outputs: int) -> list[tuple[int, int]]:
-    return list(pairwise([inputs, *[config.width] * (config.layers - 1), outputs]))
+        (first, first_block), *rest = zip(self.layers, graph.blocks(self.hops))
+        h: Tensor = first(first_block, self.drop(x))
+        for layer, block in rest:
+            h = layer(block, self.drop(h.relu_()))
+        return h

@@ -1,56 +1,35 @@
-"""Backbones of the form p(S) f(X), for a polynomial p of degree `order`: SGC, APPNP, GPR-GNN and BernNet."""
+"""Backbones of the form p(S) f(X), for a polynomial p and a perceptron f: APPNP, GPR-GNN and BernNet."""
 
 from __future__ import annotations
 
-from math import comb
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from dglmodels.backbones.base import Backbone, BackboneConfig
-from dglmodels.backbones.mlp import MLP
-from dglmodels.core.adam import Group
-from dglmodels.core.features import Features
-from dglmodels.core.layers import Linear
+from dglmodels.backbones.mlp.model import MLP
+from dglmodels.kernels.adam import Group, PerMember
+from dglmodels.nn.features import Features
+from dglmodels.nn.runtime import Runtime
 
 TELEPORT = 0.1
 
 
 def pagerank_weights(order: int) -> Tensor:
+    """The coefficients [order + 1] of `order` rounds of Z <- (1 - α) S Z + α H from Z = H, where α is TELEPORT."""
     weights = TELEPORT * (1 - TELEPORT) ** torch.arange(order + 1.0)
     weights[-1] = (1 - TELEPORT) ** order
     return weights
 
 
-class SGC(Backbone):
-    """S^k X W + b (Wu et al., 2019)"""
-
-    drops_inputs = False
-
-    def build(self, config: BackboneConfig, inputs: int, outputs: int) -> None:
-        self.hops = self.linear_hops = config.order
-        self.linear = Linear(self.members, inputs, outputs, bias=False, xavier=True)
-        self.bias = self.members.constant((1, outputs), 0)
-
-    def encode(self, graph: Any, x: Features) -> Tensor:
-        h: Tensor = self.linear(x).float()
-        for block in graph.blocks(self.hops):
-            h = block.smooth(h)
-        return h + self.bias
-
-
 class Filtered(MLP):
-    """Σ_j c_j S^j f(X) by Horner's rule, where f is the perceptron."""
+    """Σ_j c_j S^j f(X), by Horner's rule."""
 
-    def build(self, config: BackboneConfig, inputs: int, outputs: int) -> None:
-        super().build(config, inputs, outputs)
-        self.hops = config.order
-        self.build_filter(config.order)
-
-    def build_filter(self, order: int) -> None:
-        raise NotImplementedError
+    def __init__(
+        self, runtime: Runtime, inputs: int, outputs: int, width: int, layers: int, dropout: PerMember, order: int
+    ) -> None:
+        super().__init__(runtime, inputs, outputs, width=width, layers=layers, dropout=dropout)
+        self.hops = order
 
     def coefficients(self) -> Tensor:
         """c, [M, order + 1]."""
@@ -65,42 +44,32 @@ class Filtered(MLP):
             total = torch.addcmul(total, coefficient, h[:, : total.shape[1]])
         return total
 
-    def groups(self) -> list[Group]:
-        rates, decays = [c.filter_lr for c in self.configs], [c.filter_weight_decay for c in self.configs]
-        return [self.group(list(self.layers.parameters())), Group(self.parameters(recurse=False), rates, decays)]
 
+class LearntFilter(Filtered):
+    """The filter's parameters have their own learning rate and weight decay."""
 
-class APPNP(Filtered):
-    """Z <- 0.9 S Z + 0.1 f(X), `order` times from Z = f(X) (Gasteiger et al., 2019)"""
-
-    def build_filter(self, order: int) -> None:
-        self._weights = pagerank_weights(order)[None].to(self.members.device)
-
-    def coefficients(self) -> Tensor:
-        return self._weights
-
-
-class GPRGNN(Filtered):
-    """Σ_j g_j S^j f(X), with g learnt from the PageRank weights (Chien et al., 2021)"""
-
-    def build_filter(self, order: int) -> None:
-        self.gains = self.members.constant((order + 1,), pagerank_weights(order))
-
-    def coefficients(self) -> Tensor:
-        return self.gains
-
-
-class BernNet(Filtered):
-    """2^-k Σ_j binom(k, j) ReLU(θ_j) (I + S)^j (I - S)^(k - j) f(X) (He et al., 2021)
-
-    Expanded in powers of S, this takes k products with S, where the sum as written takes k (k + 3) / 2.
-    """
+    def __init__(
+        self,
+        runtime: Runtime,
+        inputs: int,
+        outputs: int,
+        *,
+        width: int,
+        layers: int,
+        dropout: PerMember,
+        order: int,
+        filter_lr: PerMember,
+        filter_weight_decay: PerMember,
+    ) -> None:
+        super().__init__(runtime, inputs, outputs, width, layers, dropout, order)
+        self._filter_training = filter_lr, filter_weight_decay
+        self.build_filter(order)
 
     def build_filter(self, order: int) -> None:
-        plus, minus = np.polynomial.Polynomial([0.5, 0.5]), np.polynomial.Polynomial([0.5, -0.5])
-        basis = np.stack([(comb(order, j) * plus**j * minus ** (order - j)).coef for j in range(order + 1)])
-        self._basis = torch.tensor(basis, dtype=torch.float32, device=self.members.device)
-        self.theta = self.members.constant((order + 1,), 1)
+        raise NotImplementedError
 
-    def coefficients(self) -> Tensor:
-        return (self.theta.relu()[:, :, None] * self._basis).sum(1)
+    def optimizer_groups(self, lr: PerMember, weight_decay: PerMember) -> list[Group]:
+        return [
+            Group(self.layers.parameters(), lr, weight_decay),
+            Group(self.parameters(recurse=False), *self._filter_training),
+        ]

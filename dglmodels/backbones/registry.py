@@ -1,38 +1,24 @@
-"""Backbones by name."""
+"""The built-in backbones, by the names of their folders."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from importlib import import_module
 
-from dglmodels.backbones.base import Backbone, BackboneConfig
-from dglmodels.backbones.chebnet import ChebNet
-from dglmodels.backbones.cobformer import CoBFormer
-from dglmodels.backbones.custom import Custom
-from dglmodels.backbones.difformer import DIFFormer
-from dglmodels.backbones.gat import GAT
-from dglmodels.backbones.gcn import GCN
-from dglmodels.backbones.gin import GIN
-from dglmodels.backbones.mlp import MLP
-from dglmodels.backbones.polynomial import APPNP, GPRGNN, SGC, BernNet
-from dglmodels.backbones.sage import GraphSAGE
-from dglmodels.core.members import Members
+from dglmodels.backbones.spec import BackboneSpec
 
-BACKBONES: dict[str, type[Backbone]] = {
-    "gcn": GCN,
-    "sage": GraphSAGE,
-    "gat": GAT,
-    "gin": GIN,
-    "mlp": MLP,
-    "sgc": SGC,
-    "appnp": APPNP,
-    "chebnet": ChebNet,
-    "bernnet": BernNet,
-    "gprgnn": GPRGNN,
-    "difformer": DIFFormer,
-    "cobformer": CoBFormer,
-}
+NAMES = (
+    "gcn",
+    "sage",
+    "gat",
+    "gin",
+    "sgc",
+    "appnp",
+    "chebnet",
+    "bernnet",
+    "gprgnn",
+    "mlp",
+    "difformer",
+    "cobformer",
+)
 
-
-def build_backbone(members: Members, configs: Sequence[BackboneConfig], inputs: int, outputs: int) -> Backbone:
-    model = configs[0].model
-    return (BACKBONES[model] if isinstance(model, str) else Custom)(members, configs, inputs, outputs)
+BACKBONES: dict[str, BackboneSpec] = {name: import_module(f"dglmodels.backbones.{name}.spec").SPEC for name in NAMES}

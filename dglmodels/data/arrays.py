@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dglmodels.data.graph import ROLES, DataError, GraphData, build
-
-HALF_PRECISION_FROM = 1 << 28
-"""Text embeddings with more values than this are kept as float16."""
+from dglmodels.data.graph import ROLES, GraphData, build
+from dglmodels.data.text_precision import HALF_PRECISION_FROM
+from dglmodels.errors import DataError
 
 _ALIASES = {
     "edges": ("edges", "edge_index"),

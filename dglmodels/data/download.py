@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import sys
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from dglmodels.data.folders import cache_folder, data_folder
-from dglmodels.data.graph import DataError
+from dglmodels.errors import DataError
+from dglmodels.files import file_digest
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,3 @@ class RemoteFile:
                 f"or at {self.path} under the folder STUDY_DATA"
             ) from error
         return target
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,47 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from dglmodels.data.graph import DataError, GraphData
-
-Matrix = Any
-"""A NumPy array or a SciPy CSR array."""
+from dglmodels.data.graph import GraphData
+from dglmodels.data.scaling import Matrix, Scaling, dense_matrix
+from dglmodels.errors import DataError
 
 SPARSE_BELOW = 0.2
 VOCABULARY = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class FeatureRecipe:
+class FeatureRecipe(Scaling):
+    """Which columns or words make the features, and how they are scaled."""
+
     width: int
     columns: Sequence[str] = ()
     vocabulary: Sequence[str] = ()
     idf: Sequence[float] = ()
-    normalize: str = "none"
-    mean: Sequence[float] = ()
-    deviation: Sequence[float] = ()
-
-    def normalizing(self, kind: str, x: Matrix, rows: np.ndarray | None) -> FeatureRecipe:
-        """This recipe with a normalisation. `standard` takes its statistics from `rows`, or from all nodes."""
-        if kind != "standard":
-            return replace(self, normalize=kind)
-        sample = _dense(x if rows is None else x[rows])
-        mean, deviation = sample.mean(0, dtype=np.float64), sample.std(0, dtype=np.float64)
-        deviation[deviation < 1e-12] = 1
-        return replace(self, normalize=kind, mean=mean.tolist(), deviation=deviation.tolist())
-
-    def scale(self, x: Matrix) -> Matrix:
-        if self.normalize == "standard":
-            return (_dense(x) - np.array(self.mean, dtype=np.float32)) / np.array(self.deviation, dtype=np.float32)
-        if self.normalize == "rows":
-            totals = abs(x).sum(1, dtype=np.float32)
-            return sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ x
-        return x
 
     def apply(self, data: GraphData) -> Matrix:
         """The input for any graph with the same columns, or with text."""
@@ -90,11 +71,7 @@ def compact(x: Matrix) -> Matrix:
     filled = np.count_nonzero(x) if isinstance(x, np.ndarray) else x.nnz
     if filled < SPARSE_BELOW * x.shape[0] * x.shape[1]:
         return sp.csr_array(x, dtype=np.float32)
-    return _dense(x)
-
-
-def _dense(x: Matrix) -> np.ndarray:
-    return np.asarray(x if isinstance(x, np.ndarray) else x.toarray(), dtype=np.float32)
+    return dense_matrix(x)
 
 
 def _vectorizer(**options: Any) -> Any:

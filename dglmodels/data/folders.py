@@ -1,14 +1,11 @@
-"""Where data lives, and how files there are written."""
+"""Where data lives."""
 
 from __future__ import annotations
 
 import os
-import uuid
 from pathlib import Path
 
 from platformdirs import user_cache_path
-
-PARTIAL = ".study-partial"
 
 
 def cache_folder() -> Path:
@@ -20,9 +17,3 @@ def data_folder() -> Path | None:
     """Data that the user already has. It is only read."""
     folder = os.environ.get("STUDY_DATA")
     return Path(folder).expanduser().absolute() if folder else None
-
-
-def partial_path(path: Path) -> Path:
-    """A name beside `path` to write under, before a rename makes the finished file appear at once."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(uuid.uuid4().hex + PARTIAL)

@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from dglmodels.errors import DataError
+
 ROLES = ("train", "val", "test")
 """A node's role is 1 + its index here, or 0 for none."""
-
-
-class DataError(ValueError):
-    """A data file cannot be used. The message names the file and the cause."""
 
 
 @dataclass(frozen=True, kw_only=True)

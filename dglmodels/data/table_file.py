@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from dglmodels.data.graph import DataError
+from dglmodels.errors import DataError
 
 HEADER_WITHIN = 30
 

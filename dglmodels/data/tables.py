@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dglmodels.data.graph import ROLES, DataError, GraphData, build, check_trainable
+from dglmodels.data.graph import ROLES, GraphData, build, check_trainable
 from dglmodels.data.table_file import Table, plain, read_table
 from dglmodels.data.table_numbers import is_numeric, numbers
+from dglmodels.errors import DataError
 
 _SPLIT_WORDS = {
     "train": ("train", "training"),

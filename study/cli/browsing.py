@@ -28,9 +28,10 @@ def print_results(results: Results) -> None:
     for table in tables[:1] + [table for table in tables[1:] if table.name == SETTINGS]:
         print()
         print_table(table.header, table.body[:_ROWS], table.numeric, table.bold)
-        more, caption = len(table.body) - _ROWS, table.caption
-        caption = caption if sys.stdout.isatty() else caption.replace(BOLD_NOTE, "")
-        print(f"\n{caption}" + f" {more:,} more rows are in summary.csv." * (more > 0))
+        caption = table.caption if sys.stdout.isatty() else table.caption.replace(BOLD_NOTE, "")
+        if len(table.body) > _ROWS:
+            caption += f" {len(table.body) - _ROWS:,} more rows are in summary.csv."
+        print(f"\n{caption}")
     print("", *findings(results), *(f"warning: {warning}" for warning in warnings(results)), sep="\n")
     print(f"\nReport: {nearby(results.folder / 'report.html')}")
 
@@ -161,7 +162,7 @@ def _catch_up(root: Path, name: str) -> str:
     """The study's experiment, brought in line first unless a run is doing that."""
     from study.report.results import Results
     from study.store.study_folder import StudyFolder
-    from study.tracking.mirror import experiment_of
+    from study.tracking.experiment import experiment_of
     from study.tracking.server import Server
     from study.tracking.tracker import Tracker
 

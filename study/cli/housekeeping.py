@@ -17,7 +17,7 @@ def params(
     results: ResultsFolder = RESULTS,
 ) -> None:
     """List a method's parameters."""
-    from study.registry import find_method
+    from study.methods.lookup import find_method
     from study.spec.reference import PARAM_HEADER, param_rows
 
     try:
@@ -71,8 +71,8 @@ def merge(
 
 def doctor(address: Address = None, results: ResultsFolder = RESULTS) -> None:
     """Check the versions and devices of this machine, or of every node of a cluster."""
-    from study.cluster.doctor import examine
-    from study.engine.options import Options
+    from study.doctor.nodes import examine
+    from study.options import Options
 
     reports = examine(Options(results=absolute(results), address=address))
     for report in reports:

@@ -10,19 +10,19 @@ from typer import Argument, Option
 
 from study.cli.shared import RESULTS, Name, Only, ResultsFolder, Revision, absolute, assignments, nearby
 
-Output = Annotated[Path | None, Option("--output", "--out", "-o", metavar="FILE", help="The file to write")]
+OutputFile = Annotated[Path | None, Option("--output", "--out", "-o", metavar="FILE", help="The file to write")]
 
 
 def export(
     name: Name,
-    output: Output = None,
+    output: OutputFile = None,
     only: Only = None,
     seed: Annotated[int | None, Option(help="Default: the first")] = None,
     revision: Revision = None,
     results: ResultsFolder = RESULTS,
 ) -> None:
     """Write the best configuration's model (.safetensors) or distilled graph (.npz, or .bin for DGL)."""
-    from study.engine.export import export as export_cell
+    from study.export.cell import export as export_cell
     from study.report.results import Results
 
     found = Results.load(absolute(results), name, revision)
@@ -33,7 +33,7 @@ def export(
 def predict(
     model: Annotated[Path, Argument(help="A file that `study export` wrote", show_default=False)],
     graph: Annotated[str, Argument(help="A data set's name or path; labels are not needed", show_default=False)],
-    output: Output = None,
+    output: OutputFile = None,
     columns: Annotated[
         list[str] | None, Option("--column", metavar="KEY=NAME", help="A column's name, as under `dataset`")
     ] = None,
@@ -44,8 +44,8 @@ def predict(
     results: ResultsFolder = RESULTS,
 ) -> None:
     """Label every node of a graph. Writes CSV, by default to standard output."""
-    from study.store.files import write_atomically
-    from study.worker.predict import predictions_csv
+    from dglmodels.files import write_atomically
+    from study.export.predict import predictions_csv
 
     text = predictions_csv(
         model, graph, dict(assignments(columns, "--column")), backbone and absolute(backbone), edited

@@ -16,7 +16,7 @@ from study.cli.shared import (
     Gpus,
     Only,
     Overrides,
-    Precision,
+    PrecisionName,
     ResultsFolder,
     Threads,
     absolute,
@@ -31,7 +31,7 @@ def run(
     only: Only = None,
     results: ResultsFolder = RESULTS,
     device: Device = "auto",
-    precision: Precision = "fast",
+    precision: PrecisionName = "fast",
     address: Address = None,
     cpus: Cpus = None,
     gpus: Gpus = None,
@@ -45,7 +45,7 @@ def run(
     ] = False,
 ) -> None:
     """Train what is missing, and write the tables, the report and the MLflow runs."""
-    from study.engine.options import Options
+    from study.options import Options
     from study.spec.study import load_study
 
     study = load_study(file, assignments(overrides, "--set"))
@@ -65,15 +65,15 @@ def run(
 
     blueprint = Blueprint(study, options.precision, options.only)
     if debug:
-        from study.engine.debug import debug_first_cell
+        from study.cli.debug import debug_first_cell
 
         print_table(
             ["Metric", "Value"], [[name, f"{v:.4g}"] for name, v in debug_first_cell(blueprint, options).items()]
         )
         return
     from study.cli.browsing import print_results
-    from study.engine.progress import Progress
     from study.engine.run import Run, command_line
+    from study.progress import Progress
 
     try:
         found = Run(blueprint, options, command_line(study, overrides or (), options), Progress(study.name)).execute()
@@ -93,17 +93,17 @@ def plan(
     only: Only = None,
     results: ResultsFolder = RESULTS,
     device: Device = "auto",
-    precision: Precision = "fast",
+    precision: PrecisionName = "fast",
     cpus: Cpus = None,
     gpus: Gpus = None,
 ) -> None:
     """Check a study, and say what a run would train, in how much time and memory."""
-    from study.engine.options import Options
+    from study.options import Options
     from study.spec.study import load_study
 
     study = load_study(file, assignments(overrides, "--set"))
     from study.engine.plan import make_plan
-    from study.engine.progress import duration
+    from study.progress import duration
     from study.report.wording import counted
 
     only_these = assignments(only, "--only")
@@ -127,12 +127,12 @@ def plan(
 
 
 def fetch(
-    file: File, overrides: Overrides = None, precision: Precision = "fast", results: ResultsFolder = RESULTS
+    file: File, overrides: Overrides = None, precision: PrecisionName = "fast", results: ResultsFolder = RESULTS
 ) -> None:
     """Download a study's data and embed its text, so that it can run offline."""
-    from study.data.inventory import cache_folder
+    from dglmodels.data.folders import cache_folder
     from study.design.blueprint import Blueprint
-    from study.engine.options import Options
+    from study.options import Options
     from study.spec.study import load_study
 
     options = Options(results=absolute(results), precision=precision)

@@ -15,7 +15,7 @@ ResultsFolder = Annotated[Path, Option("--results", metavar="DIR", help="The res
 Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the file")]
 Only = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Only this slice of the study")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto uses every GPU that Ray sees")]
-Precision = Annotated[str, Option(metavar="fast|float32", help="fast is bfloat16 where the hardware has it")]
+PrecisionName = Annotated[str, Option(metavar="fast|float32", help="fast is bfloat16 where the hardware has it")]
 Address = Annotated[str | None, Option(metavar="HOST:PORT", help="An existing Ray cluster; default: RAY_ADDRESS")]
 Cpus = Annotated[int | None, Option(help="Cores to use; default: what the process is allotted")]
 Gpus = Annotated[int | None, Option(help="GPUs to use; default: what the process is allotted")]

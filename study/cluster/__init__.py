@@ -1,1 +1,1 @@
-"""Ray: starting or joining it, and running packs as Tune trials."""
+"""Ray: starting or joining it, and running workers as Tune trials."""

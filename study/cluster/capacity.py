@@ -8,10 +8,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from study.cluster.allotment import allotted_cpus, allotted_gpus, allotted_memory
-from study.design.tasks import PlannedTask
-from study.engine.estimate import WORKER_BYTES
-from study.engine.options import Options
 from study.errors import StudyError
+from study.options import Options
+from study.parcel import PlannedTask
+from study.schedule.estimate import WORKER_BYTES
 
 DRIVER_ADVICE = "docs/clusters.md has the driver that torch needs, and the install line for older ones"
 
@@ -51,7 +51,7 @@ def requested(options: Options, tasks: Collection[PlannedTask]) -> Request:
     if options.threads > cpus:
         raise StudyError(f"--threads {options.threads}: there are only {cpus} CPUs")
     gpus = present if options.gpus is None else min(options.gpus, present)
-    if not (gpus and any(task.job.gpu for task in tasks)):
+    if not (gpus and any(task.gpu for task in tasks)):
         return Request(cpus, 0, None)
     return Request(cpus, gpus, GpuProbe())
 
@@ -64,11 +64,11 @@ def local_capacity(options: Options, tasks: Collection[PlannedTask], request: Re
         gpus, note = 0, cpu_fallback_note(problem)
     cores, memory = cpus // options.threads, 0.8 * allotted_memory()
     gpu_workers = gpus
-    if gpus == 1 and all(_can_share_a_gpu(task) for task in tasks if task.job.gpu):
+    if gpus == 1 and all(_can_share_a_gpu(task) for task in tasks if task.gpu):
         # While one worker packs up its results, another keeps the GPU busy.
         gpu_workers = max(1, min(cores // 2, _WORKERS_ON_A_LONE_GPU, int(memory / _CUDA_WORKER_BYTES)))
-    on_cpus = [task for task in tasks if not (gpus and task.job.gpu)]
-    each = WORKER_BYTES + max((task.cost.memory for task in on_cpus if task.cost), default=0)
+    on_cpus = [task for task in tasks if not (gpus and task.gpu)]
+    each = WORKER_BYTES + max((task.expected_bytes for task in on_cpus), default=0)
     fitting = int((memory - gpu_workers * _CUDA_WORKER_BYTES) / each)
     return Capacity(gpus, gpu_workers, max(1, min(cores - gpu_workers, fitting)), note)
 
@@ -97,8 +97,8 @@ class GpuProbe:
 
 
 def _can_share_a_gpu(task: PlannedTask) -> bool:
-    """Not where its time is reported, or its memory is large or a user's own business."""
-    return not (task.job.measured or task.job.files or (task.cost and task.cost.memory > _SMALL_TASK_BYTES))
+    """A timed task must be alone on its GPU. A large one needs the memory, and a user's code may."""
+    return not (task.measured or task.user_code or task.expected_bytes > _SMALL_TASK_BYTES)
 
 
 def _count(gpus: int) -> str:

@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from study.cluster.capacity import local_capacity, requested
-from study.cluster.embedded import QUIET, disconnect, environment, local_ray
+from study.cluster.embedded import QUIET, disconnect, local_ray
 from study.cluster.nodes import Cluster
-from study.design.tasks import PlannedTask
-from study.engine.options import Options
+from study.environment import environment
 from study.errors import StudyError
+from study.options import Options
+from study.parcel import PlannedTask
 
 _PACKAGES = [str(Path(__file__).parents[2] / package) for package in ("study", "dglmodels")]
 
@@ -95,7 +96,7 @@ def _existing(options: Options, tasks: Collection[PlannedTask], say: Callable[[s
     total = ray.cluster_resources()
     cpus, gpus = int(total.get("CPU", 0)), int(total.get("GPU", 0))
     may_use_gpus = options.device != "cpu" and options.gpus != 0
-    on_gpu = may_use_gpus and bool(gpus or options.demanded_gpus) and any(task.job.gpu for task in tasks)
+    on_gpu = may_use_gpus and bool(gpus or options.demanded_gpus) and any(task.gpu for task in tasks)
     widest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
     lacking = None
     if options.demanded_gpus > gpus:

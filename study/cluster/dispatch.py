@@ -21,10 +21,11 @@ from study.cluster.capacity import DRIVER_ADVICE, cpu_fallback_note
 from study.cluster.exchange import Exchange
 from study.cluster.nodes import Cluster
 from study.cluster.pool import Assignment, Pool
-from study.cluster.trainable import CaptureFailed, Checkpoint, Message, Order, UnusableGpu
-from study.engine.scheduler import Parcel, Scheduler
+from study.cluster.trainable import CaptureFailed, Checkpoint, Message, UnusableGpu
 from study.errors import RunError, StudyError
-from study.worker.job import Settings
+from study.options import WorkerOptions
+from study.parcel import Fetch, Parcel
+from study.schedule.scheduler import Scheduler
 
 _CPU_PARCEL_SECONDS, _GPU_PARCEL_SECONDS, _LONGEST_PARCEL_SECONDS = 2, 20, 45
 _POLL_SECONDS = 0.25
@@ -35,11 +36,16 @@ _IDLE_SECONDS = 60
 
 class Dispatcher:
     def __init__(
-        self, scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[float], None]
+        self,
+        scheduler: Scheduler,
+        cluster: Cluster,
+        options: WorkerOptions,
+        fetch: Fetch,
+        tick: Callable[[float], None],
     ) -> None:
         """`tick` is called now and then with the seconds left."""
-        self._scheduler, self._cluster, self._tick = scheduler, cluster, tick
-        self._settings = replace(settings, gpu_share=cluster.gpu_share)
+        self._scheduler, self._cluster, self._fetch, self._tick = scheduler, cluster, fetch, tick
+        self._options = replace(options, gpu_share=cluster.gpu_share)
         self.exchange_name = f"study-exchange-{uuid.uuid4().hex}"
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         actor: Any = ray.remote(Exchange)
@@ -113,7 +119,7 @@ class Dispatcher:
         return next((pool for pool in self._pools if trial in pool), None)
 
     def _served_by(self, pool: Pool) -> list[bool]:
-        """Whether it trains the tasks for GPUs, those for cores, or both, as where the nodes declare no cores."""
+        """Its tasks' values of `on_gpu`. Where the nodes declare no cores, the GPUs' workers take all tasks."""
         if self._scheduler.estimator.on_gpu and not (self._cpus.room or self._cluster.autoscaled):
             return [True, False] if pool.on_gpu else []
         return [pool.on_gpu]
@@ -175,9 +181,9 @@ class Dispatcher:
         if isinstance(message, Checkpoint):
             self._scheduler.store.put_checkpoint(message.key, message.state)
         elif isinstance(message, CaptureFailed):
-            if self._settings.capture:
+            if self._options.capture:
                 self._cluster.say(f"note: {message.reason}")
-            self._settings = replace(self._settings, capture=False)
+            self._options = replace(self._options, capture=False)
         elif isinstance(message, UnusableGpu):
             self._park(trial, message.problem)
         else:
@@ -198,7 +204,7 @@ class Dispatcher:
         for pool in self._pools:
             while pool.idle and (parcel := self._next_parcel(pool)):
                 trial, _ = pool.idle.popitem()  # the newest, so that those not needed grow old
-                self._exchange.post.remote(trial, self._order(parcel, pool))
+                self._post(trial, parcel, pool)
                 pool.busy[trial] = Assignment(parcel)
             unwanted = [trial for trial, since in pool.idle.items() if time.monotonic() - since > _IDLE_SECONDS]
             if self.is_done or (pool.on_gpu and not self._may_use_gpus):
@@ -211,20 +217,17 @@ class Dispatcher:
     def _next_parcel(self, pool: Pool) -> Parcel | None:
         devices = math.ceil(pool.available * self._cluster.gpu_share) if pool.on_gpu else pool.available
         for on_gpu in self._served_by(pool):
-            seconds = (_GPU_PARCEL_SECONDS if on_gpu else _CPU_PARCEL_SECONDS) * (self._settings.members or 1)
+            seconds = (_GPU_PARCEL_SECONDS if on_gpu else _CPU_PARCEL_SECONDS) * (self._options.members or 1)
             if parcel := self._scheduler.next_parcel(devices, min(seconds, _LONGEST_PARCEL_SECONDS), on_gpu):
                 return parcel
         return None
 
-    def _order(self, parcel: Parcel, pool: Pool) -> Order:
-        needed = {key: task.dataset for task in parcel.tasks for key in task.job.data.arrays.values()}
-        for key in needed.keys() - self._data.keys():
-            self._data[key] = ray.put({name: np.asarray(array) for name, array in needed[key].arrays(key).items()})
-        return Order(
-            replace(self._settings, device="cuda" if pool.on_gpu else "cpu"),  # one without a GPU may see them all
-            parcel.jobs,
-            {key: np.frombuffer(content, np.uint8) for key, content in parcel.inputs.items()},
-            parcel.checkpoints,
-            {task.key: task.cost.memory for task in parcel.tasks if task.cost},
-            {key: self._data[key] for key in needed},
-        )
+    def _post(self, trial: str, parcel: Parcel, pool: Pool) -> None:
+        needed = {key for task in parcel.tasks for key in task.data.arrays.values()}
+        for key in needed - self._data.keys():
+            self._data[key] = ray.put({name: np.asarray(array) for name, array in self._fetch(key).items()})
+        # Ray passes arrays without copying them.
+        inputs = {key: np.frombuffer(content, np.uint8) for key, content in parcel.inputs.items()}
+        options = replace(self._options, device="cuda" if pool.on_gpu else "cpu")  # one without a GPU may see them all
+        data = {key: self._data[key] for key in needed}
+        self._exchange.post.remote(trial, (replace(parcel, inputs=inputs), options, data))

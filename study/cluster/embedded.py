@@ -8,10 +8,12 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dglmodels.garbage_collection import collection_paused
 from study.cluster.allotment import allotted_cpus, allotted_memory
+from study.environment import environment
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -23,20 +25,6 @@ QUIET = {
 _PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 # Huge pages spare most of the page faults of a large graph's tensors.
 _HUGE_PAGES = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")}
-
-
-@contextmanager
-def environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
 
 
 @contextmanager
@@ -84,13 +72,8 @@ def disconnect() -> None:
     import ray
 
     gc.collect()
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collection_paused():
         ray.shutdown()
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _object_store_bytes() -> int:

@@ -1,4 +1,4 @@
-"""The actor through which packs reach workers and results come back.
+"""The actor through which parcels reach workers and records come back.
 
 Tune keeps every trial's config and results for good, so they hold ids only, and the tensors travel here.
 """
@@ -12,14 +12,14 @@ from typing import Any
 
 class Exchange:
     def __init__(self) -> None:
-        self._orders: dict[str, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
+        self._posted: dict[str, asyncio.Queue[Any]] = defaultdict(asyncio.Queue)
         self._messages: list[tuple[str, Any]] = []
 
-    async def post(self, trial: str, order: Any) -> None:
-        self._orders[trial].put_nowait(order)
+    async def post(self, trial: str, item: Any) -> None:
+        self._posted[trial].put_nowait(item)
 
     async def take(self, trial: str) -> Any:
-        return await self._orders[trial].get()
+        return await self._posted[trial].get()
 
     async def send(self, trial: str, messages: list[Any]) -> None:
         self._messages += [(trial, message) for message in messages]

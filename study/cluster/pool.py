@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field
 
-from study.engine.scheduler import Parcel
+from study.parcel import Parcel
 
 _SECONDS_BETWEEN_STARTS = 5
 """Workers that are asked for together, and have room, come up within this of one another."""

@@ -1,4 +1,4 @@
-"""One Tuner runs all of a study's packs. Its own checkpoints, loggers and signal handlers are off."""
+"""One Tuner runs all of a study's workers. Its own checkpoints, loggers and signal handlers are off."""
 
 from __future__ import annotations
 
@@ -18,13 +18,14 @@ from ray.tune.search import Searcher
 from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
 
 from study.cluster.dispatch import Dispatcher
-from study.cluster.embedded import environment
 from study.cluster.nodes import Cluster
-from study.cluster.trainable import PackTrainable
-from study.engine.scheduler import Scheduler
+from study.cluster.trainable import Worker
+from study.environment import environment
 from study.errors import RunError
+from study.options import WorkerOptions
+from study.parcel import Fetch
+from study.schedule.scheduler import Scheduler
 from study.usercode.discoveries import FilesDiscovered
-from study.worker.job import Settings
 
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -98,10 +99,12 @@ class _WhenDone(_Link, tune.Stopper):
         return self.dispatcher.is_done
 
 
-def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: Callable[[float], None]) -> int:
+def run_workers(
+    scheduler: Scheduler, cluster: Cluster, options: WorkerOptions, fetch: Fetch, tick: Callable[[float], None]
+) -> int:
     """Returns the number of workers. `tick` is called now and then with the seconds left."""
     scheduler.working_since = time.monotonic()
-    dispatcher = Dispatcher(scheduler, cluster, settings, tick)
+    dispatcher = Dispatcher(scheduler, cluster, options, fetch, tick)
     requests = {on_gpu: tune.PlacementGroupFactory([cluster.request(on_gpu)]) for on_gpu in (False, True)}
     with (
         tempfile.TemporaryDirectory(prefix="study-tune-") as folder,
@@ -109,7 +112,7 @@ def run_packs(scheduler: Scheduler, cluster: Cluster, settings: Settings, tick: 
         _tidy(dispatcher, cluster),
     ):
         tune.Tuner(
-            tune.with_resources(PackTrainable, lambda config: requests[config["on_gpu"]]),
+            tune.with_resources(Worker, lambda config: requests[config["on_gpu"]]),
             tune_config=tune.TuneConfig(
                 search_alg=_WorkerSearcher().linked(dispatcher),
                 num_samples=-1,

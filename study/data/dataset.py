@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from dglmodels.data.catalog import CATALOG
-from dglmodels.data.graph import DataError
 from dglmodels.data.loading import locate
 from dglmodels.data.splits import make_split, split_problem
+from dglmodels.errors import DataError
+from dglmodels.spec.config import Config
+from dglmodels.spec.method import DataInfo, Default
 from study.data.embeddings import Embedding, TextSettings
-from study.data.prepared import Arrays, Prepared, largest_component_size
+from study.data.prepared import Arrays, Prepared
 from study.errors import StudyError
-from study.interface.method import DataInfo, Default
-from study.interface.params import Config
 
 Reference = str | Mapping[str, Any]
 """The value of `dataset` in a study file."""
@@ -73,16 +73,20 @@ class Dataset:
 
     def training_component(self, split: str, test_seed: int | None, seeds: Sequence[int]) -> int:
         """The nodes of the largest connected component among the training nodes, at the seed where it is smallest."""
+        from dglmodels.data.components import adjacency_of, largest_component  # SciPy takes long to import
+
         key = split, test_seed, tuple(seeds[:1] if split == "given" else seeds)
         if key not in self._training_components:
             part = self._prepared.part
             edges, y = part("edges")["edges"], part("labels")["y"]
             roles = part("roles")["roles"] if split == "given" else None
+            adjacency = adjacency_of(edges, self.info.nodes)
             splits = (make_split(split, y, roles, seed, test_seed) for seed in key[2])
-            self._training_components[key] = min(
-                largest_component_size(edges, self.info.nodes, s.train) for s in splits
-            )
+            self._training_components[key] = min(len(largest_component(adjacency, each.train)) for each in splits)
         return self._training_components[key]
+
+    def has_part(self, key: str) -> bool:
+        return key in self.digests.values() or any(embedding.key == key for embedding in self._embeddings.values())
 
     def arrays(self, key: str) -> Arrays:
         """The part with this key. Text is embedded now, if it never was."""

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from dglmodels.data.folders import cache_folder
+from dglmodels.spec.config import Config
 from study import fingerprint
 from study.data.encoders import find_encoder
 from study.digest import digest
-from study.interface.params import Config
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dglmodels.data.download import file_digest
 from dglmodels.data.folders import cache_folder
+from dglmodels.files import file_digest, write_atomically
 from study.digest import digest
-from study.store.files import write_atomically
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dglmodels.data.catalog import CATALOG
-from dglmodels.data.folders import PARTIAL, cache_folder
-
-__all__ = ["cache_folder", "cached_files", "catalog_rows"]
+from dglmodels.data.folders import cache_folder
+from dglmodels.files import PARTIAL
 
 _OUR_NAME = re.compile(rf"[0-9a-f]{{32}}(\.npy|\.sha256|\.shards|\.revision|{PARTIAL})?")
 
@@ -30,7 +29,7 @@ def catalog_rows() -> list[dict[str, str]]:
 
 def cached_files(embeddings: bool, downloads: bool) -> Iterator[Path]:
     """What this program wrote to the cache and can make again. It is told by name, never by folder alone."""
-    for kind in ("prepared", *["embeddings"] * embeddings):
+    for kind in ("prepared", "embeddings") if embeddings else ("prepared",):
         yield from (path for path in (cache_folder() / kind).glob("*") if _OUR_NAME.fullmatch(path.name))
     if downloads:
         known = (cache_folder() / "downloads" / file.path for s in CATALOG.values() for file in s.files if file.url)

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from dglmodels.data.download import file_digest
-from dglmodels.data.folders import cache_folder, partial_path
+from dglmodels.data.folders import cache_folder
 from dglmodels.data.loading import Located
+from dglmodels.files import atomically, file_digest
 from study import fingerprint
 from study.digest import digest
+from study.store.sealed import read_sealed, write_sealed
 
 Arrays = Mapping[str, np.ndarray]
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 class Prepared:
@@ -30,7 +31,7 @@ class Prepared:
         code = fingerprint.of_modules(located.reader_module, "dglmodels.data.features")
         files = [(path.name.lower(), file_digest(path)) for path in located.files]
         self._folder = cache_folder() / "prepared" / digest(files, dict(options), code, _LAYOUT)
-        self.about: dict[str, Any] = self._read_about() or self._prepare()
+        self.about: dict[str, Any] = read_sealed(self._folder / "about.json") or self._prepare()
         self.digests: dict[str, str] = self.about["digests"]
 
     def part(self, name: str) -> Arrays:
@@ -52,27 +53,19 @@ class Prepared:
             return None
         return arrays if arrays_digest(arrays) == self.digests[name] else None
 
-    def _read_about(self) -> dict[str, Any] | None:
-        try:
-            checksum, about = json.loads((self._folder / "about.json").read_bytes())
-        except (OSError, ValueError, TypeError):
-            return None
-        return dict(about) if checksum == digest(about) else None
-
     def _prepare(self, again: bool = False) -> dict[str, Any]:
         self._folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder.with_suffix(".lock")):
-            if not again and (found := self._read_about()):
+            if not again and (found := read_sealed(self._folder / "about.json")):
                 return found
             parts, about = _split_into_parts(self._name, self._located)
             about["digests"] = {name: arrays_digest(arrays) for name, arrays in parts.items()}
-            (partial := partial_path(self._folder)).mkdir()
-            for name, arrays in parts.items():
-                for key, array in arrays.items():
-                    np.save(partial / f"{name}.{key}.npy", array)
-            (partial / "about.json").write_text(json.dumps([digest(about), about]))
-            shutil.rmtree(self._folder, ignore_errors=True)
-            partial.rename(self._folder)
+            with atomically(self._folder) as partial:
+                write_sealed(partial / "about.json", about)
+                for name, arrays in parts.items():
+                    for key, array in arrays.items():
+                        np.save(partial / f"{name}.{key}.npy", array)
+                shutil.rmtree(self._folder, ignore_errors=True)  # a damaged one
             return about
 
 
@@ -85,6 +78,7 @@ def arrays_digest(arrays: Arrays) -> str:
 
 
 def _split_into_parts(name: str, located: Located) -> tuple[dict[str, Arrays], dict[str, Any]]:
+    from dglmodels.data.components import adjacency_of, largest_component
     from dglmodels.data.features import raw_features
 
     data = located.read()
@@ -108,22 +102,13 @@ def _split_into_parts(name: str, located: Located) -> tuple[dict[str, Arrays], d
         "features": x.shape[1],
         "filled": int(x.size),
         "features_vary": bool((x.max(axis=0) != x.min(axis=0)).sum()),
-        "largest_component": largest_component_size(data.edges, data.nodes),
+        "largest_component": len(largest_component(adjacency_of(data.edges, data.nodes))),
         "class_sizes": dict(zip(data.class_names, sizes)),
         "split_sizes": None if data.roles is None else np.bincount(data.roles, minlength=4)[1:].tolist(),
         "has_texts": data.texts is not None,
         "text_width": None if data.text is None else data.text.shape[1],
     }
     return parts, {"info": info, "notes": list(data.notes), "recipe": asdict(recipe)}
-
-
-def largest_component_size(edges: np.ndarray, nodes: int, among: np.ndarray | None = None) -> int:
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    adjacency = csr_array((np.ones(edges.shape[1], dtype=bool), tuple(edges)), shape=(nodes, nodes))
-    _, component = connected_components(adjacency if among is None else adjacency[among][:, among], directed=False)
-    return int(np.bincount(component).max())
 
 
 def _sparse_arrays(x: Any) -> Arrays:

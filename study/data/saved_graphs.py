@@ -10,8 +10,8 @@ import numpy as np
 
 from dglmodels.data.folders import cache_folder
 from dglmodels.data.graph import ROLES
+from dglmodels.files import write_atomically
 from study.data.dataset import Reference, data_errors
-from study.store.files import write_atomically
 
 
 def save_dgl_graph(graph: Any) -> Reference:

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from typing import Any
 
 from study.data.embeddings import TextSettings
 from study.design.configuration import Configuration, Resolver
-from study.design.expansion import Slot, corners, expand, labels_of
+from study.design.expansion import Slot, coordinates_of, corners, expand
 from study.design.tasks import Cell, TaskMaker
 from study.digest import digest
 from study.errors import StudyError
-from study.interface.params import Range
-from study.registry import find_method
+from study.methods.lookup import find_method
 from study.spec.study import Study
 from study.spec.yaml_file import inline
-from study.store.manifest import Entry, Manifest, SearchNotes
-from study.versions import versions
+from study.store.manifest import Row
 
 
 class Blueprint:
@@ -29,13 +25,11 @@ class Blueprint:
         self.study, self._precision, self._only = study, precision, only
         self.resolver = Resolver(study)
         design = expand(study, self.resolver, only)
-        self.slots, self._places = design.slots, design.places
+        self.slots, self.places = design.slots, design.places
         self.seeds = _sliced_seeds(study, [value for name, value in only if name == "seed"])
         self.maker = TaskMaker(study.folder, precision)
         self.notes = [f"{label}: {note}" for label, data in self.resolver.datasets.items() for note in data.notes]
         self.notes += [*design.notes, *self._held_defaults(), *self._missing_analyses()]
-        self.entries: dict[str, Entry] = {}
-        self.endings: dict[int, str] = {}
 
     def with_code_read_again(self) -> Blueprint:
         methods = {name: find_method(name, self.study.folder) for name in self.study.methods}
@@ -43,20 +37,20 @@ class Blueprint:
         blueprint.started = self.started
         return blueprint
 
-    @property
-    def objectives(self) -> dict[str, str]:
-        search = self.study.search
-        return dict(search.objectives) if search and search.objectives else {f"val_{self.study.metric}": "maximize"}
+    def cells(self, configuration: Configuration, seeds: Sequence[int], analyses: bool = True) -> list[Cell]:
+        return [self.maker.cell(configuration, seed, analyses) for seed in seeds]
 
-    def enter(self, slot: Slot, configuration: Configuration, seeds: Sequence[int], **fields: Any) -> list[Cell]:
-        """The configuration's cells, which from now on belong to the study."""
-        analyses = fields.get("role") != "trial"
-        cells = [self.maker.cell(configuration, seed, analyses) for seed in seeds]
-        on_grid = {name: slot.labels[name] for name in self.study.grid_columns}
-        entry = Entry(
+    def design_cells(self) -> list[Cell]:
+        """All the cells of a study without a search."""
+        return [cell for slot in self.slots for cell in self.cells(slot.configuration, self.seeds)]
+
+    def row(self, slot: Slot, configuration: Configuration, cells: Sequence[Cell], **fields: Any) -> Row:
+        """The manifest's row for a configuration's cells. `fields` are further ones of the row."""
+        on_grid = {name: slot.coordinates[name] for name in self.study.grid_columns}
+        return Row(
             slot=slot.number,
             places=slot.places,
-            labels=labels_of(self.study, configuration, slot.variant) | on_grid,
+            coordinates=coordinates_of(self.study, configuration, slot.variant) | on_grid,
             points=slot.points,
             swept=slot.swept,
             aliases=slot.aliases,
@@ -64,23 +58,10 @@ class Blueprint:
             method=configuration.method.name,
             dataset=configuration.dataset.reference,
             params=configuration.params,
-            fingerprint=self.fingerprint(configuration, analyses),
+            fingerprint=self.fingerprint(configuration, analyses=fields.get("role") != "trial"),
             cells={cell.seed: cell.keys for cell in cells},
             **fields,
         )
-        self.entries[entry.id] = entry
-        return cells
-
-    def enter_design(self) -> list[Cell]:
-        """The cells of a study without a search."""
-        references = {
-            slot.number: None if slot.reference is None else f"{slot.reference}/design" for slot in self.slots
-        }
-        return [
-            cell
-            for slot in self.slots
-            for cell in self.enter(slot, slot.configuration, self.seeds, reference=references[slot.number])
-        ]
 
     def reachable(self, slots: Sequence[Slot] | None = None) -> list[Configuration]:
         """The slots' configurations and, in a search, each with one parameter at an end of its range or a choice."""
@@ -99,34 +80,6 @@ class Blueprint:
 
     def fingerprint(self, configuration: Configuration, analyses: bool = False) -> str:
         return digest(self.maker.cell(configuration, 0, analyses).keys)
-
-    def manifest(self, command: Sequence[str], faults: dict[str, str]) -> Manifest:
-        study = self.study
-        space = {name: asdict(d) if isinstance(d, Range) else d for name, d in study.space.items()}
-        params = {
-            name: param for method in study.methods.values() for name in study.varied if (param := method.param(name))
-        }
-        return Manifest(
-            name=study.name,
-            created=datetime.now(UTC).isoformat(timespec="milliseconds"),
-            command=shlex.join(command),
-            folder=str(study.folder),
-            document=study.document,
-            description=study.description,
-            metric=study.metric,
-            columns=study.varied,
-            grid=study.grid_columns,
-            places=self._places,
-            seeds=study.seeds,
-            limits={name: [v for v in (p.at_least, p.at_most) if v is not None] for name, p in params.items()},
-            report=study.report.model_dump(),
-            sources=dict(self.maker.sources),
-            versions=versions(),
-            notes=self.notes,
-            search=SearchNotes(space=space, objectives=self.objectives, endings=self.endings) if study.search else None,
-            entries=list(self.entries.values()),
-            faults=faults,
-        )
 
     def _held_defaults(self) -> list[str]:
         names = sorted({name for configuration in self.reachable() for name in configuration.held})

@@ -10,7 +10,7 @@ from pathlib import Path
 from study import fingerprint
 from study.digest import digest
 from study.errors import StudyError
-from study.registry import NamedMethod
+from study.methods.lookup import NamedMethod
 from study.usercode.collect import collect_file, collect_module
 from study.usercode.imports import scan
 from study.usercode.snapshot import UserCode
@@ -30,12 +30,19 @@ class CodeReader:
         self._folder = study_folder
         self._stages: dict[tuple[str, str], StageCode] = {}
         self._files: dict[str, UserCode] = {}
+        self._modules: dict[str, str] = {}
 
     def of_stage(self, method: NamedMethod, function: str) -> StageCode:
         module = function.rpartition(":")[0]
         if (method.name, module) not in self._stages:
             self._stages[method.name, module] = _stage_code(method, module)
         return self._stages[method.name, module]
+
+    def of_module(self, module: str) -> str:
+        """The fingerprint of one of this project's."""
+        if module not in self._modules:
+            self._modules[module] = fingerprint.of_modules(module)
+        return self._modules[module]
 
     def of_class(self, value: str) -> UserCode:
         """`value` is FILE.py:NAME."""
@@ -49,8 +56,8 @@ class CodeReader:
 
 
 def _stage_code(method: NamedMethod, module: str) -> StageCode:
-    ours = fingerprint.of_modules(module, "study.worker.task")
-    if method.import_path is None or module.startswith(("study.methods.", "dglmodels.")):
+    ours = fingerprint.of_modules(module, "study.worker.pack")
+    if method.import_path is None or module.startswith("dglmodels."):
         return StageCode(ours, None)
     theirs = collect_module(module, method.import_path) if module else method.code
     if theirs:

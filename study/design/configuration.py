@@ -7,16 +7,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dglmodels.spec.config import Config
+from dglmodels.spec.method import DataInfo, Default, Stage
 from study.data.dataset import Dataset, Reference, label_of
+from study.data.prepared import Arrays
 from study.design.defaults import held_defaults, own_defaults
 from study.errors import StudyError
-from study.interface.method import DataInfo, Default, Stage
-from study.registry import NamedMethod
+from study.methods.lookup import NamedMethod
 from study.spec.document import SELECTORS
 from study.spec.study import Study
-
-Settings = Mapping[str, Any]
-"""The values that a study gives, with `method` and `dataset`."""
 
 _TEXT_PARAMS = ("text.encoder", "text.prefix", "text.trust_remote_code")
 
@@ -78,8 +77,15 @@ class Resolver:
             raise StudyError(f"{self._study.source}: two data sets are both called {label}. Give each a `name`")
         return self.datasets[label]
 
-    def resolve(self, settings: Settings) -> Configuration:
-        """A design's configurations must come in its order, since the first is the reference for defaults."""
+    def arrays(self, key: str) -> Arrays:
+        """The part with this content key, of any data set that has been loaded."""
+        return next(dataset for dataset in self.datasets.values() if dataset.has_part(key)).arrays(key)
+
+    def resolve(self, settings: Config) -> Configuration:
+        """`settings` are the values that a study gives, with `method` and `dataset`.
+
+        A design's configurations must come in its order, since the first is the reference for defaults.
+        """
         named, dataset = self._study.methods[settings["method"]], self.dataset(settings["dataset"])
         method = named.method
         own = {name: value for name, value in settings.items() if name not in SELECTORS and named.param(name)}
@@ -127,7 +133,7 @@ class Resolver:
             values,
         )
 
-    def _seen_in_training(self, dataset: Dataset, params: Settings) -> DataInfo:
+    def _seen_in_training(self, dataset: Dataset, params: Config) -> DataInfo:
         if params.get("data.setting") != "inductive":
             return dataset.info
         seeds = [*self._study.seeds, *self._study.fresh_seeds]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from study.interface.method import DataInfo, Default
-from study.interface.params import Config
-from study.registry import NamedMethod
+from dglmodels.spec.config import Config
+from dglmodels.spec.method import DataInfo, Default
+from study.methods.lookup import NamedMethod
 
 
 def own_defaults(method: NamedMethod, given: Config, info: DataInfo) -> dict[str, Default]:
@@ -17,9 +17,10 @@ def own_defaults(method: NamedMethod, given: Config, info: DataInfo) -> dict[str
 def held_defaults(
     method: NamedMethod, given: Config, reference: Config, own: Mapping[str, Default], info: DataInfo
 ) -> dict[str, Default]:
-    """The reference's defaults, where they differ from the configuration's `own`. They would pass for an axis's effect.
+    """The reference's defaults, where they differ from the configuration's `own`.
 
-    Another model is no such case, so the reference is taken with this configuration's. Nor is a derived default.
+    A default that changed along an axis would pass for that axis's effect, so it is held at the reference's value. Two
+    kinds are not held: those of another model, and derived ones.
     """
     with_own_model = {name: value for name, value in reference.items() if not _selects(method, name, reference, info)}
     with_own_model |= {name: value for name, value in given.items() if _selects(method, name, given, info)}

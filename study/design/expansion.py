@@ -8,15 +8,18 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+from dglmodels.errors import did_you_mean
+from dglmodels.spec.config import Config
+from dglmodels.spec.params import Range
 from study.data.dataset import label_of
-from study.design.configuration import Configuration, Resolver, Settings
-from study.errors import StudyError, did_you_mean
-from study.interface.params import Range
+from study.design.configuration import Configuration, Resolver
+from study.errors import StudyError
 from study.spec.document import SELECTORS
 from study.spec.study import Study
 from study.spec.yaml_file import inline
 
-Labels = dict[str, Any]
+Coordinates = dict[str, Any]
+"""A value for each column that a study varies."""
 
 
 @dataclass
@@ -24,11 +27,11 @@ class Slot:
     """A configuration's place in the design. In a search, it is the base of one search."""
 
     number: int
-    settings: Settings
+    settings: Config
     configuration: Configuration
-    labels: Labels
-    """The varied columns. A parameter that cannot act is None."""
-    points: list[Labels]
+    coordinates: Coordinates
+    """A parameter that cannot act is None."""
+    points: list[Coordinates]
     """The grid points that it stands in: several, where an axis cannot act on it."""
     reference: int | None
     swept: list[str] = field(default_factory=list)
@@ -40,7 +43,18 @@ class Slot:
 
     @property
     def variant(self) -> str | None:
-        return self.labels.get("variant")
+        return self.coordinates.get("variant")
+
+    def fill_place(self, point: Config, swept: Sequence[str], coordinates: Coordinates) -> None:
+        """Note one more place of the design that comes to this configuration."""
+        self.places += 1
+        shown = {name: label_of(value) if name == "dataset" else value for name, value in point.items()}
+        if shown not in self.points:
+            self.points.append(shown)
+        self.swept += [name for name in swept if name not in self.swept]
+        for name, value in coordinates.items():
+            if value not in (self.coordinates[name], None, *self.aliases.get(name, ())):
+                self.aliases.setdefault(name, []).append(value)
 
 
 @dataclass(frozen=True)
@@ -51,7 +65,7 @@ class Design:
     """In the whole study, also where this is a slice."""
 
 
-def labels_of(study: Study, configuration: Configuration, variant: str | None) -> Labels:
+def coordinates_of(study: Study, configuration: Configuration, variant: str | None) -> Coordinates:
     return {name: variant if name == "variant" else configuration.value(name) for name in study.varied}
 
 
@@ -86,25 +100,20 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
             acting |= configuration.given | in_trials
             not_overridden |= (configuration.given | in_trials) - changes.keys()
             # An axis that cannot act on a search's base still tells searches apart if it acts on their trials.
-            labels = labels_of(study, configuration, variant) | {n: settings[n] for n in point if n in in_trials}
-            identity = _identity(labels, configuration, in_trials)
+            coordinates = coordinates_of(study, configuration, variant) | {
+                n: settings[n] for n in point if n in in_trials
+            }
+            identity = _identity(coordinates, configuration, in_trials)
             if identity not in slots:
                 if not (study.ablation or study.sensitivity or study.search):
-                    reference = first_of_dataset.setdefault(labels["dataset"], number)
+                    reference = first_of_dataset.setdefault(coordinates["dataset"], number)
                 compared = None if reference == number else reference
-                slots[identity] = Slot(number, settings, configuration, labels, [], compared)
-                where = ", ".join(f"{name}={inline(v)}" for name, v in labels.items() if v is not None)
+                slots[identity] = Slot(number, settings, configuration, coordinates, [], compared)
+                where = ", ".join(f"{name}={inline(v)}" for name, v in coordinates.items() if v is not None)
                 problems += [f"{study.source}: {problem} (at {where})" for problem in configuration.problems]
             slot = slots[identity]
             reference = slot.number if reference is None else reference
-            shown = {name: label_of(value) if name == "dataset" else value for name, value in point.items()}
-            slot.points += [shown] if shown not in slot.points else []
-            slot.swept += [name for name in swept if name not in slot.swept]
-            slot.places += 1
-            for name, value in labels.items():
-                if value not in (slot.labels[name], None, *slot.aliases.get(name, ())):
-                    slot.aliases.setdefault(name, []).append(value)
-
+            slot.fill_place(point, swept, coordinates)
     refusals, notes = ([], []) if "dataset" in wanted else _unused(study, slots.values(), acting, not_overridden)
     if problems or refusals:
         raise StudyError(*problems, *refusals)
@@ -114,12 +123,16 @@ def expand(study: Study, resolver: Resolver, only: Sequence[tuple[str, Any]] = (
     return Design(kept, [*notes, *dict.fromkeys(_merged_values(kept))], number + 1)
 
 
-def _identity(labels: Labels, configuration: Configuration, in_trials: set[str]) -> str:
-    """A parameter that no stage reads counts only by what follows from it, unless a search may make more follow."""
+def _identity(coordinates: Coordinates, configuration: Configuration, in_trials: set[str]) -> str:
+    """Places of the design with one identity share a slot.
+
+    An indirect parameter, such as `distill.ratio`, is left out: the values that follow from it tell places apart. It
+    counts itself only as an axis of a search, where it may also act on the trials.
+    """
     params = configuration.method.params
-    indirect = {name for name in params if params[name].indirect and not (name in in_trials and name in labels)}
+    indirect = {name for name in params if params[name].indirect and not (name in in_trials and name in coordinates)}
     telling = [
-        [item for item in values.items() if item[0] not in indirect] for values in (labels, configuration.params)
+        [item for item in values.items() if item[0] not in indirect] for values in (coordinates, configuration.params)
     ]
     return repr((telling[0], sorted(telling[1]), configuration.method.name, [s.name for s in configuration.stages]))
 
@@ -127,14 +140,14 @@ def _identity(labels: Labels, configuration: Configuration, in_trials: set[str])
 def _merged_values(slots: Sequence[Slot]) -> Iterator[str]:
     for slot in slots:
         for name, aliases in slot.aliases.items():
-            values = ", ".join(inline(value) for value in (slot.labels[name], *aliases))
-            yield f"on {slot.labels['dataset']}, {name} = {values} come to one configuration, which is shown once"
+            values = ", ".join(inline(value) for value in (slot.coordinates[name], *aliases))
+            yield f"on {slot.coordinates['dataset']}, {name} = {values} come to one configuration, which is shown once"
 
 
 def _unused(
     study: Study, slots: Collection[Slot], acting: set[str], not_overridden: set[str]
 ) -> tuple[list[str], list[str]]:
-    """No value is ignored in silence. Returns the refusals and the notes."""
+    """Refusals and notes for the values that the study gives and that never act."""
     refusals, notes = [], []
     for name in dict.fromkeys([*study.base, *study.varied]):
         if name in (*SELECTORS, "variant"):
@@ -156,9 +169,9 @@ def _unused(
 
 
 def _in_slice(slot: Slot, wanted: dict[str, list[Any]]) -> bool:
-    """By its grid points, so that the slices of an axis leave out no slot that ignores or overrides the axis."""
-    own = {"method": slot.configuration.method.name, "dataset": slot.labels["dataset"]}
-    return any(not _excluded(slot.labels | point | own, wanted) for point in slot.points)
+    """A slot belongs to the slices of all its grid points, even if it ignores or overrides the sliced axis."""
+    own = {"method": slot.configuration.method.name, "dataset": slot.coordinates["dataset"]}
+    return any(not _excluded(slot.coordinates | point | own, wanted) for point in slot.points)
 
 
 def _grid_points(study: Study) -> Iterator[dict[str, Any]]:
@@ -170,7 +183,7 @@ def _grid_points(study: Study) -> Iterator[dict[str, Any]]:
         yield {name: value for part in parts for name, value in part.items()}
 
 
-def _within_point(study: Study) -> Iterator[tuple[str | None, list[str], Settings]]:
+def _within_point(study: Study) -> Iterator[tuple[str | None, list[str], Config]]:
     """Each configuration's variant name, swept parameters and changes. The reference comes first."""
     if study.ablation:
         yield from ((name, [], changes) for name, changes in study.ablation.items())
@@ -180,7 +193,7 @@ def _within_point(study: Study) -> Iterator[tuple[str | None, list[str], Setting
         yield from ((None, [name], {name: value}) for value in values)
 
 
-def _acting_in_space(study: Study, resolver: Resolver, base: Settings, variant: str | None) -> set[str]:
+def _acting_in_space(study: Study, resolver: Resolver, base: Config, variant: str | None) -> set[str]:
     """The given parameters that act somewhere in the search space, found by trying its corners."""
     space = corners(study, variant)
     if not space:
@@ -203,5 +216,7 @@ def _slice_values(study: Study, only: Sequence[tuple[str, Any]]) -> dict[str, li
     return wanted
 
 
-def _excluded(labels: Labels, wanted: dict[str, list[Any]]) -> bool:
-    return any(name in labels and inline(labels[name]) not in map(inline, values) for name, values in wanted.items())
+def _excluded(coordinates: Coordinates, wanted: dict[str, list[Any]]) -> bool:
+    return any(
+        name in coordinates and inline(coordinates[name]) not in map(inline, values) for name, values in wanted.items()
+    )

@@ -8,38 +8,29 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from dglmodels.spec.config import Config
+from dglmodels.spec.method import Stage
+from dglmodels.spec.params import is_code
 from study.data.dataset import Dataset
 from study.data.embeddings import TextSettings
 from study.design.code import CodeReader, StageCode
 from study.design.configuration import Configuration
 from study.digest import digest
-from study.interface.method import Cost, Stage
-from study.interface.params import Config, is_code
+from study.parcel import DataSpec, PlannedTask
 from study.usercode.snapshot import UserCode
-from study.worker.job import DataSpec, Job
-
-
-@dataclass(frozen=True, slots=True)
-class PlannedTask:
-    job: Job
-    inputs: tuple[PlannedTask, ...]
-    dataset: Dataset
-    depth: int
-    cost: Cost | None
-
-    @property
-    def key(self) -> str:
-        return self.job.key
 
 
 @dataclass(frozen=True, slots=True)
 class Cell:
+    """One configuration at one seed."""
+
     seed: int
     tasks: tuple[PlannedTask, ...]
+    dataset: Dataset
 
     @property
     def keys(self) -> dict[str, str]:
-        return {task.job.stage: task.key for task in self.tasks}
+        return {task.stage: task.key for task in self.tasks}
 
 
 class TaskMaker:
@@ -58,57 +49,78 @@ class TaskMaker:
             if analyses or not stage.analysis:
                 inputs = {name: made[name] for name in stage.inputs if name in made}
                 made[stage.name] = self.task(configuration, stage, seed, inputs)
-        return Cell(seed, tuple(made.values()))
+        return Cell(seed, tuple(made.values()), configuration.dataset)
 
     def task(
         self, configuration: Configuration, stage: Stage, seed: int, inputs: Mapping[str, PlannedTask]
     ) -> PlannedTask:
-        everything, dataset = configuration.params, configuration.dataset
-        params = {name: value for name, value in everything.items() if stage.uses(name)}
+        config, dataset = configuration.params, configuration.dataset
+        params = {name: value for name, value in config.items() if stage.uses(name)}
         code = self._stage_code(configuration, stage)
-        classes = {name: self._class_code(value) for name, value in params.items() if is_code(value)}
-        # A user's class counts by its content, wherever its file lies.
-        keyed = params | {name: (params[name].rpartition(":")[2], c.fingerprint) for name, c in classes.items()}
-        text = TextSettings.of(everything, self._precision) if _reads_text(everything, stage) else None
+        class_code = {name: self._class_code(value) for name, value in params.items() if is_code(value)}
+        text = TextSettings.of(config, self._precision) if _reads_text(config, stage) else None
         data = _data_spec(configuration, stage, seed, text)
-        measured = everything["analysis.cost"] and not stage.analysis
+        measured = config["analysis.cost"] and not stage.analysis
         own_seed = seed if stage.seeded else 0
-        shared = (stage.name, stage.function, code.fingerprint, self._precision, measured, data.identity)
-        key = digest(shared, keyed, own_seed, data.split_seed, {name: task.key for name, task in inputs.items()})
-        if key not in self._tasks:
-            self.sources[f"the data {dataset.label}"] = digest(dataset.digests)
-            if text:
-                self.sources[f"the embedding of {dataset.label} by {text.label}"] = dataset.text_key(text)
-            alone = stage.varies is None or classes or measured or (stage.alone and stage.alone(everything))
-            alone = alone or any(task.job.files for task in inputs.values()) or data.edges_depend_on_seed
-            fixed = {name: value for name, value in keyed.items() if name not in (stage.varies or ())}
-            # Inputs from tasks that could share a pack have one shape.
-            shape = digest(shared, fixed, {name: task.job.shape for name, task in inputs.items()})
-            files = {"": code.user_code} | classes if code.user_code else classes
-            job = Job(
-                key=key,
-                stage=stage.name,
-                function=stage.function,
-                params=params,
-                seed=own_seed,
-                inputs={name: task.key for name, task in inputs.items()},
-                data=data,
-                files=files,
-                shape=shape,
-                takes_pack=stage.varies is not None,
-                alone=bool(alone),
-                gpu=stage.gpu and (not classes or dgl_has_cuda()),
-                measured=measured,
-            )
-            depth = 1 + max((task.depth for task in inputs.values()), default=0)
-            cost = stage.cost(everything, dataset.info) if stage.cost else None
-            self._tasks[key] = PlannedTask(job, tuple(inputs.values()), dataset, depth, cost)
+        input_keys = {name: task.key for name, task in inputs.items()}
+
+        keyed_params = self._keyed_params(configuration, params, class_code)
+        same_in_a_pack = (stage.name, stage.function, code.fingerprint, self._precision, measured, data.identity)
+        key = digest(same_in_a_pack, keyed_params, own_seed, data.split_seed, input_keys)
+        if key in self._tasks:
+            return self._tasks[key]
+
+        self.sources[f"the data {dataset.label}"] = digest(dataset.digests)
+        if text:
+            self.sources[f"the embedding of {dataset.label} by {text.label}"] = dataset.text_key(text)
+        fixed_params = {name: value for name, value in keyed_params.items() if name not in (stage.varies or ())}
+        can_share_a_pack = (
+            stage.varies is not None
+            and not (stage.alone and stage.alone(config))
+            and not (measured or data.edges_depend_on_seed)
+            and not (class_code or any(task.user_code for task in inputs.values()))
+        )
+        self._tasks[key] = PlannedTask(
+            key=key,
+            stage=stage.name,
+            function=stage.function,
+            params=params,
+            seed=own_seed,
+            inputs=input_keys,
+            data=data,
+            function_code=code.user_code,
+            class_code=class_code,
+            # Inputs from tasks of one shape have tensors of one size.
+            shape=digest(same_in_a_pack, fixed_params, {name: task.shape for name, task in inputs.items()}),
+            takes_pack=stage.varies is not None,
+            alone=not can_share_a_pack,
+            gpu=stage.gpu and (not class_code or dgl_has_cuda()),
+            measured=measured,
+            depth=1 + max((task.depth for task in inputs.values()), default=0),
+            cost=stage.cost(config, dataset.info) if stage.cost else None,
+        )
         return self._tasks[key]
+
+    def _keyed_params(
+        self, configuration: Configuration, params: Config, class_code: Mapping[str, UserCode]
+    ) -> dict[str, Any]:
+        """A value that chooses code counts with that code. A user's class counts by content, wherever its file lies."""
+        keyed = dict(params)
+        for name, code in class_code.items():
+            keyed[name] = params[name].rpartition(":")[2], code.fingerprint
+        for name, module_of in configuration.method.module_choosers.items():
+            if name in params:
+                keyed[name] = keyed[name], self._module_code(module_of(params[name]))
+        return keyed
 
     def _stage_code(self, configuration: Configuration, stage: Stage) -> StageCode:
         code = self._code.of_stage(configuration.method, stage.function)
         self.sources[f"the code of {configuration.method.name}'s stage {stage.name}"] = code.fingerprint
         return code
+
+    def _module_code(self, module: str) -> str:
+        self.sources[f"the code of {module}"] = fingerprint = self._code.of_module(module)
+        return fingerprint
 
     def _class_code(self, value: str) -> UserCode:
         code = self._code.of_class(value)

@@ -1,1 +1,1 @@
-"""Running a study: what is missing, in which packs, in which order."""
+"""One run of a study, from its plan to its report."""

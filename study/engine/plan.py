@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,13 @@ from study.cluster.capacity import local_capacity, requested
 from study.design.blueprint import Blueprint
 from study.design.expansion import corners
 from study.design.tasks import Cell
-from study.engine.estimate import START_UP_SECONDS, WORKER_BYTES, Estimator
-from study.engine.options import Options
-from study.interface.params import is_code
+from study.options import Options
+from study.parcel import PlannedTask
+from study.schedule.estimate import START_UP_SECONDS, WORKER_BYTES, Estimator
 from study.spec.study import Study
 from study.spec.yaml_file import inline
+from study.store.manifest import Manifest
+from study.store.records import Record
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
 
@@ -46,79 +48,122 @@ class Plan:
     notes: list[str]
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Work:
+    configurations: int
+    cells: int
+    stored: int
+    runs: dict[str, float]
+    """By key, how often a task must run. In a search, one task stands for those of many trials."""
+
+
 def make_plan(study: Study, options: Options) -> Plan:
     blueprint, store = Blueprint(study, options.precision, options.only), Store(options.results)
-    earlier = StudyFolder(options.results, study.name).latest()
-    cells = _search_samples(blueprint) if study.search else blueprint.enter_design()
-    cells = list({tuple(cell.keys.values()): cell for cell in cells}.values())
+    cells = _distinct(_search_samples(blueprint) if study.search else blueprint.design_cells())
     tasks = {task.key: task for cell in cells for task in cell.tasks}
-    records = {key: store.get(key) for key in tasks}
-    failed = {key for key, record in records.items() if record and record.error and not options.retry_failed}
-    have = {key for key, record in records.items() if record and not record.error}
-    open_cells = [cell for cell in cells if not (have.issuperset(cell.keys.values()) or failed & {*cell.keys.values()})]
-    missing = {task.key for cell in open_cells for task in cell.tasks} - have
-    total, stored, configurations = len(cells), len(cells) - len(open_cells), len(blueprint.slots)
+    records = {key: record for key in tasks if (record := store.get(key))}
+    work = _design_work(blueprint, cells, records, options.retry_failed)
 
-    to_run = [tasks[key] for key in missing]
-    capacity = local_capacity(options, to_run, requested(options, to_run))
+    missing = [tasks[key] for key in work.runs]
+    capacity = local_capacity(options, missing, requested(options, missing))
     estimator = Estimator(options.precision)
     estimator.on_gpu = capacity.gpus > 0
     for key, record in records.items():
-        if record and key in have:
+        if not record.error:
             estimator.learn(tasks[key], record)
-    repeats = dict.fromkeys(tasks, 1.0)
-    changed = [n for n, now in blueprint.maker.sources.items() if earlier and earlier.sources.get(n, now) != now]
-    if search := study.search:
-        each = search.most_cells(len(study.seeds))
-        total, configurations = each * len(blueprint.slots), search.trials * len(blueprint.slots)
-        continued = earlier and not changed and _steering(earlier.document) == _steering(study.document)
-        kept = earlier.entries if earlier and continued else []
-        stored = min(total, sum(all(map(store.get, keys.values())) for entry in kept for keys in entry.cells.values()))
-        finished = earlier and earlier.document == study.document and any(e.role == "winner" for e in kept)
-        uses = Counter(key for cell in cells for key in cell.keys.values())
-        # A task that the sampled corners do not share is needed anew by every trial.
-        share = 0 if finished else (total - stored) / len(cells)
-        repeats = {key: share if uses[key] == 1 else float(key in missing and not finished) for key in tasks}
-        missing = set(tasks)
 
-    stages = {}
-    for name in dict.fromkeys(task.job.stage for task in tasks.values()):
-        own = [task for task in tasks.values() if task.job.stage == name]
-        due = [task for task in own if task.key in missing]
-        needed = round(sum(repeats[task.key] for task in due))
-        stages[name] = StagePlan(max(len(own), needed), needed, sum(estimator.seconds(t) * repeats[t.key] for t in due))
-    work = {False: 0.0, True: 0.0}  # by whether it is a GPU's
-    for key in missing:
-        work[estimator.uses_gpu(tasks[key])] += estimator.seconds(tasks[key]) * repeats[key]
-    busiest = max(work[False] / capacity.cpu_workers, work[True] / max(capacity.gpus, 1))
-    chain = max(sum(estimator.seconds(task) for task in cell.tasks if task.key in missing) for cell in cells)
-    notes = [
-        *blueprint.notes,
-        *filter(None, [capacity.note]),
-        *(f"{name} has changed since the last run" for name in changed),
-        *dict.fromkeys(_caveats(cells, options)),
-    ]
+    earlier = StudyFolder(options.results, study.name).latest()
+    changed = _changed_sources(blueprint, earlier)
+    if study.search:
+        work = _search_work(blueprint, cells, work, None if changed else earlier, store)
+    seconds = {key: estimator.seconds(tasks[key]) * runs for key, runs in work.runs.items()}
+    on_gpus = sum(each for key, each in seconds.items() if estimator.uses_gpu(tasks[key]))
+    on_cores = sum(each for key, each in seconds.items() if not estimator.uses_gpu(tasks[key]))
+    busiest_worker = max(on_cores / capacity.cpu_workers, on_gpus / max(capacity.gpus, 1))
+    longest_cell = max(sum(estimator.seconds(task) for task in cell.tasks if task.key in work.runs) for cell in cells)
     return Plan(
         name=study.name,
-        configurations=configurations,
-        cells=total,
-        stored=stored,
-        stages=stages,
+        configurations=work.configurations,
+        cells=work.cells,
+        stored=work.stored,
+        stages=_stage_plans(tasks.values(), work.runs, seconds),
         workers=capacity.gpu_workers or capacity.cpu_workers,
         on_gpu=estimator.on_gpu,
-        cpu_workers_beside=capacity.cpu_workers if capacity.gpus and work[False] else 0,
-        seconds=START_UP_SECONDS + max(busiest, chain) if busiest else 0.0,
-        worker_bytes=WORKER_BYTES + max((task.cost.memory for task in tasks.values() if task.cost), default=0),
+        cpu_workers_beside=capacity.cpu_workers if capacity.gpus and on_cores else 0,
+        seconds=START_UP_SECONDS + max(busiest_worker, longest_cell) if busiest_worker else 0.0,
+        worker_bytes=WORKER_BYTES + max(task.expected_bytes for task in tasks.values()),
         defaults=_defaults(blueprint),
-        notes=notes,
+        notes=[
+            *blueprint.notes,
+            *filter(None, [capacity.note]),
+            *(f"{name} has changed since the last run" for name in changed),
+            *dict.fromkeys(_caveats(cells, options)),
+        ],
     )
 
 
+def _distinct(cells: Iterable[Cell]) -> list[Cell]:
+    return list({tuple(cell.keys.values()): cell for cell in cells}.values())
+
+
+def _design_work(blueprint: Blueprint, cells: Sequence[Cell], records: Mapping[str, Record], retry: bool) -> _Work:
+    finished = {key for key, record in records.items() if not record.error}
+    given_up = set() if retry else records.keys() - finished
+    open_cells = [
+        cell
+        for cell in cells
+        if not finished.issuperset(cell.keys.values()) and given_up.isdisjoint(cell.keys.values())
+    ]
+    runs = {task.key: 1.0 for cell in open_cells for task in cell.tasks if task.key not in finished}
+    return _Work(configurations=len(blueprint.slots), cells=len(cells), stored=len(cells) - len(open_cells), runs=runs)
+
+
+def _search_work(
+    blueprint: Blueprint, samples: Sequence[Cell], sampled: _Work, earlier: Manifest | None, store: Store
+) -> _Work:
+    """Scales the work of the sampled cells to all the trials that are still to come."""
+    study, searches = blueprint.study, len(blueprint.slots)
+    assert study.search
+    total = study.search.most_cells(len(study.seeds)) * searches
+    stored, is_finished = 0, False
+    if earlier and _steering(earlier.document) == _steering(study.document):
+        earlier_cells = [keys.values() for row in earlier.rows for keys in row.cells.values()]
+        stored = min(total, sum(all(map(store.get, keys)) for keys in earlier_cells))
+        is_finished = earlier.document == study.document and any(row.role == "winner" for row in earlier.rows)
+    runs = {}
+    for key, uses in Counter(key for cell in samples for key in cell.keys.values()).items():
+        if is_finished:
+            runs[key] = 0.0
+        elif uses == 1:  # what the sampled corners do not share, every trial needs anew
+            runs[key] = (total - stored) / len(samples)
+        else:
+            runs[key] = sampled.runs.get(key, 0.0)
+    return _Work(configurations=study.search.trials * searches, cells=total, stored=stored, runs=runs)
+
+
+def _stage_plans(
+    tasks: Iterable[PlannedTask], runs: Mapping[str, float], seconds: Mapping[str, float]
+) -> dict[str, StagePlan]:
+    keys_by_stage = defaultdict(list)
+    for task in tasks:
+        keys_by_stage[task.stage].append(task.key)
+    plans = {}
+    for stage, keys in keys_by_stage.items():
+        missing = round(sum(runs.get(key, 0) for key in keys))
+        plans[stage] = StagePlan(max(len(keys), missing), missing, sum(seconds.get(key, 0) for key in keys))
+    return plans
+
+
+def _changed_sources(blueprint: Blueprint, earlier: Manifest | None) -> list[str]:
+    before = earlier.sources if earlier else {}
+    return [name for name, now in blueprint.maker.sources.items() if before.get(name, now) != now]
+
+
 def _steering(document: dict[str, Any]) -> dict[str, Any]:
-    """A study without the keys that leave its search's course as it is."""
-    free = ("trials", "confirm_seeds", "timeout", "report", "description", "extends")
-    search = {key: value for key, value in document.get("search", {}).items() if key not in free}
-    return {key: value for key, value in document.items() if key not in free} | {"search": search}
+    """The keys of a study that decide its search's course."""
+    ignored = ("trials", "confirm_seeds", "timeout", "report", "description", "extends")
+    search = {key: value for key, value in document.get("search", {}).items() if key not in ignored}
+    return {key: value for key, value in document.items() if key not in ignored} | {"search": search}
 
 
 def _search_samples(blueprint: Blueprint) -> list[Cell]:
@@ -127,9 +172,8 @@ def _search_samples(blueprint: Blueprint) -> list[Cell]:
     for slot in blueprint.slots:
         space = corners(study, slot.variant)
         for end in (0, -1):
-            corner = blueprint.resolver.resolve({**slot.settings, **{name: v[end] for name, v in space.items()}})
-            configuration = slot.configuration if corner.problems else corner
-            cells += [blueprint.maker.cell(configuration, seed, analyses=False) for seed in study.seeds]
+            corner = blueprint.resolver.resolve({**slot.settings, **{name: ends[end] for name, ends in space.items()}})
+            cells += blueprint.cells(slot.configuration if corner.problems else corner, study.seeds, analyses=False)
     return cells
 
 
@@ -143,13 +187,14 @@ def _defaults(blueprint: Blueprint) -> dict[str, list[str]]:
 
 
 def _caveats(cells: list[Cell], options: Options) -> Iterator[str]:
-    for task in (task for cell in cells for task in cell.tasks):
-        where = "" if task.job.gpu else ", on the CPU: the installed DGL has no CUDA"
-        for value in filter(is_code, task.job.params.values()):
-            yield f"{value} trains in packs of one{where}"
-        if task.cost is None or task.job.files:
-            yield f"the cost of the stage {task.job.stage} is a guess until some of it has run"
-        if not all(map(task.dataset.is_embedded, task.job.data.arrays.values())):
-            yield f"the text of {task.dataset.label} must first be embedded, once; that is not in the time"
+    for cell in cells:
+        for task in cell.tasks:
+            where = "" if task.gpu else ", on the CPU: the installed DGL has no CUDA"
+            for name in task.class_code:
+                yield f"{task.params[name]} trains in packs of one{where}"
+            if task.cost is None or task.user_code:
+                yield f"the cost of the stage {task.stage} is a guess until some of it has run"
+            if not all(map(cell.dataset.is_embedded, task.data.arrays.values())):
+                yield f"the text of {cell.dataset.label} must first be embedded, once; that is not in the time"
     if options.cluster:
         yield "the time is for this machine, not for the cluster"

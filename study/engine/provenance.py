@@ -6,10 +6,10 @@ import json
 import platform
 from collections.abc import Mapping
 
-from study.engine.options import Options
-from study.engine.scheduler import Tally
+from dglmodels.files import write_atomically
+from study.options import Options
 from study.report.results import Results
-from study.store.files import write_atomically
+from study.schedule.scheduler import Tally
 
 
 def write_run_file(

@@ -11,15 +11,17 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from study.design.blueprint import Blueprint
-from study.engine.estimate import Estimator
-from study.engine.options import Options
-from study.engine.progress import Progress
+from study.engine.campaigns import build_manifest, open_campaigns
+from study.engine.listener import Listener
 from study.engine.provenance import write_run_file
-from study.engine.scheduler import Campaign, Scheduler, at_once
 from study.engine.signals import interruptible
 from study.errors import RunError
+from study.options import Options
 from study.report.publish import publish
 from study.report.results import Results
+from study.schedule.campaign import Campaign
+from study.schedule.estimate import Estimator
+from study.schedule.scheduler import Scheduler
 from study.spec.study import Study
 from study.spec.yaml_file import inline
 from study.store.manifest import Manifest
@@ -33,24 +35,25 @@ _MOST_PLANS = 50
 
 
 class Run:
-    def __init__(self, blueprint: Blueprint, options: Options, command: Sequence[str], progress: Progress) -> None:
+    def __init__(self, blueprint: Blueprint, options: Options, command: Sequence[str], listener: Listener) -> None:
         self._blueprint, study = blueprint, blueprint.study
-        self._study, self._options, self._command, self._progress = study, options, command, progress
+        self._study, self._options, self._command, self._listener = study, options, command, listener
         self._store = Store(options.results)
         self._folder = StudyFolder(options.results, study.name)
         faults = earlier.faults if (earlier := self._folder.latest()) else {}
         self._scheduler = Scheduler(self._store, Estimator(options.precision), options.retry_failed, faults)
-        self._scheduler.on_failure = progress.failure
+        self._scheduler.on_failure = listener.failure
+        self._campaigns: list[Campaign] = []
         self._unsaved, self._saved_at = True, 0.0
         self._hardware: dict[str, object] = {}
 
     def execute(self) -> Results:
         for note in self._blueprint.notes:
-            self._progress.say(f"note: {note}")
-        tracker = Tracker(self._store, self._store.create(), self._progress.say)
+            self._listener.say(f"note: {note}")
+        tracker = Tracker(self._store, self._store.create(), self._listener.say)
         with self._folder.locked(), interruptible(), ExitStack() as stack:
             try:
-                self._scheduler.start(self._campaigns(stack))
+                self._start_campaigns(stack)
                 if self._scheduler.unsettled:
                     self._train(tracker, stack)
                 return self._conclude(tracker)
@@ -62,7 +65,7 @@ class Run:
                 raise RunError(f"{error}. What had finished is stored; the same command goes on from there") from error
             finally:
                 tracker.stop()
-                self._progress.close()
+                self._listener.close()
 
     @property
     def _resume_command(self) -> str:
@@ -70,27 +73,19 @@ class Run:
         only = [word for key, value in self._options.only for word in ("--only", f"{key}={inline(value)}")]
         return shlex.join([*self._command, *only])
 
-    def _campaigns(self, stack: ExitStack) -> list[Campaign]:
-        blueprint = self._blueprint
-        if not self._study.search:
-            return [at_once(blueprint.enter_design())]
-        from study.search.campaign import SearchCampaign
-        from study.search.journal import open_journal
-        from study.search.sampling import quiet_optuna
-
-        def changed() -> None:
+    def _start_campaigns(self, stack: ExitStack) -> None:
+        def on_round() -> None:
             self._unsaved = True
 
-        stack.enter_context(quiet_optuna())
-        journal = open_journal(self._options.results, self._study.name)
-        return [SearchCampaign(blueprint, slot, self._scheduler, journal, changed).run() for slot in blueprint.slots]
+        self._campaigns = stack.enter_context(open_campaigns(self._blueprint, self._scheduler, on_round))
+        self._scheduler.start(self._campaigns)
 
     def _train(self, tracker: Tracker, stack: ExitStack) -> None:
         from study.cluster.connection import connect
 
         tasks = list(self._scheduler.unsettled.values())
-        with connect(self._options, tasks, self._progress.say) as cluster, interruptible() as check_signals:
-            from study.cluster.tuner import run_packs
+        with connect(self._options, tasks, self._listener.say) as cluster, interruptible() as check_signals:
+            from study.cluster.tuner import run_workers
 
             def tick(seconds_left: float) -> None:
                 check_signals()
@@ -106,11 +101,12 @@ class Run:
             for _ in range(_MOST_PLANS):
                 try:
                     if self._scheduler.unsettled:
-                        workers = run_packs(self._scheduler, cluster, self._options.worker_settings, tick)
+                        fetch = self._blueprint.resolver.arrays
+                        workers = run_workers(self._scheduler, cluster, self._options.worker_options, fetch, tick)
                         self._hardware = {"workers": workers, **cluster.describe()}
                     return
                 except FilesDiscovered as discovery:
-                    self._progress.say(f"note: {discovery}, so the study is planned again")
+                    self._listener.say(f"note: {discovery}, so the study is planned again")
                     self._folder.keep_only(earlier_revisions)
                     self._plan_again(stack)
             raise RunError(f"your code has asked for new files {_MOST_PLANS} times, and may never stop")
@@ -118,7 +114,7 @@ class Run:
     def _plan_again(self, stack: ExitStack) -> None:
         self._blueprint = self._blueprint.with_code_read_again()
         self._scheduler = self._scheduler.restarted()
-        self._scheduler.start(self._campaigns(stack))
+        self._start_campaigns(stack)
         self._save()
 
     def _tick(self, seconds_left: float) -> None:
@@ -129,17 +125,19 @@ class Run:
             total = max(total, each * len(self._blueprint.slots))
             if tally.computed:  # later rounds are not known yet, so they go by the pace so far
                 seconds_left = (time.monotonic() - scheduler.working_since) / tally.computed * (total - tally.settled)
-        self._progress.update(tally.settled, total, tally.failed, seconds_left)
+        self._listener.update(tally.settled, total, tally.failed, seconds_left)
         if self._unsaved and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
             self._save()
 
     def _save(self) -> Manifest:
-        manifest = self._folder.save(self._blueprint.manifest(self._command, self._scheduler.faults))
+        manifest = self._folder.save(
+            build_manifest(self._blueprint, self._campaigns, self._command, self._scheduler.faults)
+        )
         self._unsaved, self._saved_at = False, time.monotonic()
         return manifest
 
     def _conclude(self, tracker: Tracker) -> Results:
-        self._progress.close()
+        self._listener.close()
         tracker.stop()
         results = Results(self._save(), self._store, self._folder.path)
         publish(results)
@@ -154,8 +152,8 @@ def command_line(study: Study, overrides: Sequence[str], options: Options) -> li
     """The command that gives the same results."""
     words = ["study", "run", study.source, *(word for override in overrides for word in ("--set", override))]
     if options.results != Path("results").absolute():
-        words += [
-            "--results",
-            os.path.relpath(options.results) if options.results.is_relative_to(Path.cwd()) else str(options.results),
-        ]
-    return words if options.precision == "fast" else [*words, "--precision", options.precision]
+        is_nearby = options.results.is_relative_to(Path.cwd())
+        words += ["--results", os.path.relpath(options.results) if is_nearby else str(options.results)]
+    if options.precision != "fast":
+        words += ["--precision", options.precision]
+    return words

@@ -1,1 +1,1 @@
-"""The built-in methods. `NAME.py` declares one, and `stages/` holds the functions that it names."""
+"""A study's methods: the built-in ones of `dglmodels.methods`, and users' own."""

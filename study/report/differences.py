@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from study.spec.yaml_file import inline
-from study.store.manifest import Entry
+from study.store.manifest import Row
 
 
-def differing_settings(entries: Iterable[Entry]) -> dict[str, list[str]]:
+def differing_settings(rows: Iterable[Row]) -> dict[str, list[str]]:
     """For each data set, the parameters that two of its rows have, with different values."""
     values: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for entry in entries:
-        for name, value in entry.params.items():
-            values[entry.labels["dataset"]][name].add(repr(value))
+    for row in rows:
+        for name, value in row.params.items():
+            values[row.coordinates["dataset"]][name].add(repr(value))
     return {dataset: [name for name, seen in found.items() if len(seen) > 1] for dataset, found in values.items()}
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from math import log
 from statistics import fmean, pvariance
 
-from study.errors import did_you_mean
+from dglmodels.errors import did_you_mean
 from study.report import wording
-from study.report.results import Results, Row
+from study.report.results import Results
+from study.report.scoreboard import ScoredRow
 from study.report.search import search_name
 from study.report.wording import counted, with_spread, words
 from study.spec.yaml_file import inline
@@ -24,7 +25,7 @@ def findings(results: Results) -> list[str]:
 
 def warnings(results: Results) -> list[str]:
     found = []
-    total = sum(len(row.cells) for row in results.rows)
+    total = sum(len(row.cell_results) for row in results.rows)
     if failed := results.count("failed"):
         found.append(
             f"{failed} of {counted(total, 'cell')} failed. "
@@ -37,7 +38,7 @@ def warnings(results: Results) -> list[str]:
     for name in results.manifest.report["metrics"] or ():
         if results.metrics and name not in results.metrics:
             found.append(f"report.metrics names {name}, which no cell has.{did_you_mean(name, results.metrics)}")
-    if any(len(row.cells) == 1 for row in results.with_role("design", "winner")):
+    if any(len(row.cell_results) == 1 for row in results.with_role("design", "winner")):
         found.append("One seed gives no interval and no verdict.")
     if results.count("ok") and results.selection_metric not in results.metrics:
         found.append(f"The method reports no {results.selection_metric}, so nothing can be ranked.")
@@ -48,7 +49,7 @@ def failures(results: Results) -> list[tuple[str, str | None, list[str]]]:
     """Each cause, with its traceback and the cells that it struck."""
     causes: dict[str, tuple[str | None, list[str]]] = {}
     for row in results.rows:
-        for cell in row.cells:
+        for cell in row.cell_results:
             if cell.error:
                 causes.setdefault(cell.error, (cell.traceback, []))[1].append(
                     f"{results.name_of(row)}, seed {cell.seed}"
@@ -56,24 +57,26 @@ def failures(results: Results) -> list[tuple[str, str | None, list[str]]]:
     return [(error, *details) for error, details in causes.items()]
 
 
-def grid_importances(results: Results, rows: list[Row]) -> dict[str, float]:
+def grid_importances(results: Results, rows: list[ScoredRow]) -> dict[str, float]:
     """Each grid axis's own share of the variance between the configurations' validation means."""
-    means = [(row.entry.labels, mean) for row in rows if (mean := row.mean(results.selection_metric)) is not None]
+    means = [(row.coordinates, mean) for row in rows if (mean := row.mean(results.selection_metric)) is not None]
     axes = [
-        name for name in [*results.manifest.grid, "variant"] if len({repr(labels.get(name)) for labels, _ in means}) > 1
+        name
+        for name in [*results.manifest.grid, "variant"]
+        if len({repr(coordinates.get(name)) for coordinates, _ in means}) > 1
     ]
     if len(axes) < 2 or not (total := pvariance([mean for _, mean in means])):
         return {}
     shares = {}
     for axis in axes:
         groups = defaultdict(list)
-        for labels, mean in means:
-            groups[repr(labels[axis])].append(mean)
+        for coordinates, mean in means:
+            groups[repr(coordinates[axis])].append(mean)
         shares[axis] = pvariance([fmean(group) for group in groups.values() for _ in group]) / total
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
-def _score(results: Results, row: Row) -> str:
+def _score(results: Results, row: ScoredRow) -> str:
     estimate = row.estimate(results.score_metric)
     return with_spread(results.score_metric, estimate, results.manifest.report["spread"]) if estimate else "nothing"
 
@@ -84,14 +87,12 @@ def _best(results: Results) -> Iterator[str]:
         alone = len(results.by_dataset("design")[dataset]) == 1
         name = results.name_of(row, without=["dataset"])
         subject = f"{name} reaches" if alone else f"the best on validation nodes is {name}, with"
-        seeds = counted(len(row.cells), "seed")
+        seeds = counted(len(row.cell_results), "seed")
         yield f"On {dataset}, {subject} a {words(metric)} of {_score(results, row)} over {seeds}."
     if not results.comparisons:
         return
     verdicts = Counter(comparison.verdict for comparison in results.comparisons.values())
-    references = {
-        results.name_of(results.by_id[str(results.by_id[name].entry.reference)]) for name in results.comparisons
-    }
+    references = {results.name_of(results.by_id[str(results.by_id[name].reference)]) for name in results.comparisons}
     against = references.pop() if len(references) == 1 else "each one's reference"
     yield f"Compared with {against}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}."
     resolved = [(name, c) for name, c in results.comparisons.items() if c.verdict in ("better", "worse")]
@@ -107,17 +108,18 @@ def _winners(results: Results) -> Iterator[str]:
         if not row.is_complete:
             continue
         settings = ", ".join(
-            f"{name}={inline(v)}" for name in row.entry.suggested if (v := row.entry.labels[name]) is not None
+            f"{name}={inline(v)}" for name in row.suggested if (v := row.coordinates[name]) is not None
         )
         lead = f"{name}: the" if (name := search_name(results, row)) else "The"
-        sentence = f"{lead} winner is trial {row.entry.trial} ({settings or 'the base'}). "
-        sentence += f"On {counted(len(row.cells), 'fresh seed')} its {words(metric)} is {_score(results, row)}"
-        if comparison := results.comparisons.get(row.entry.id):
-            other = results.by_id[str(row.entry.reference)]
-            rival = "the base" if other.entry.role == "base" else f"the winner of {other.entry.labels['variant']}"
+        sentence = f"{lead} winner is trial {row.trial} ({settings or 'the base'}). "
+        sentence += f"On {counted(len(row.cell_results), 'fresh seed')} its {words(metric)} is {_score(results, row)}"
+        if comparison := results.comparisons.get(row.id):
+            other = results.by_id[str(row.reference)]
+            rival = "the base" if other.role == "base" else f"the winner of {other.coordinates['variant']}"
             sentence += f", against {_score(results, other)} for {rival}: {comparison.verdict}"
-        ending = results.manifest.search.endings.get(row.entry.slot)
-        yield f"{sentence}." + f" The search stopped when {ending}." * bool(ending)
+        if ending := results.manifest.search.endings.get(row.slot):
+            sentence += f". The search stopped when {ending}"
+        yield f"{sentence}."
 
 
 def _edges(results: Results) -> Iterator[str]:
@@ -130,9 +132,9 @@ def _edges(results: Results) -> Iterator[str]:
 
     if manifest.search:
         for row in results.with_role("winner"):
-            for name, value in row.entry.suggested.items():
-                given, dataset = manifest.search.space[name], row.entry.labels["dataset"]
-                if row.entry.labels[name] is None:
+            for name, value in row.suggested.items():
+                given, dataset = manifest.search.space[name], row.coordinates["dataset"]
+                if row.coordinates[name] is None:
                     continue
                 if isinstance(given, dict):
                     low, high, at = (log(v) if given["log"] else v for v in (given["low"], given["high"], value))
@@ -143,8 +145,8 @@ def _edges(results: Results) -> Iterator[str]:
         return
     for dataset, rows in results.by_dataset("design").items():
         for name in manifest.columns:
-            along = [r for r in rows if (name in manifest.grid or name in r.entry.swept) and r.is_complete]
-            scored = {r.entry.id: (r.mean(results.selection_metric) or 0, r.entry.labels[name]) for r in along}
+            along = [r for r in rows if (name in manifest.grid or name in r.swept) and r.is_complete]
+            scored = {r.id: (r.mean(results.selection_metric) or 0, r.coordinates[name]) for r in along}
             tried = [value for _, value in scored.values() if value is not None]
             if is_numeric(tried) and len(set(tried)) > 2:
                 top = max(score for score, _ in scored.values())

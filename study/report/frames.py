@@ -7,34 +7,37 @@ from typing import Any
 
 import pandas as pd
 
-from study.report.results import Results, Row
+from dglmodels.metrics import METRICS
+from study.report.scoreboard import Scoreboard, ScoredRow
 from study.report.search import pareto_front
 from study.spec.yaml_file import inline
 from study.spreadsheet import inert
 
-SCORES = ("val_accuracy", "val_macro_f1", "test_accuracy", "test_macro_f1")
+_SCORES = [f"{split}_{name}" for split in ("val", "test") for name in METRICS]
 _COMPARISON = ("reference", "difference", "difference_low", "difference_high", "p_value", "p_holm", "verdict")
 
 
-def cells_frame(results: Results) -> pd.DataFrame:
+def cells_frame(scoreboard: Scoreboard) -> pd.DataFrame:
     rows = [
-        {**cell.metrics, **_labels(results, row), "seed": cell.seed, "status": cell.status, "error": cell.error}
-        for row in results.rows
-        for cell in row.cells
+        {**cell.metrics, **_coordinates(scoreboard, row), "seed": cell.seed, "status": cell.status, "error": cell.error}
+        for row in scoreboard.rows
+        for cell in row.cell_results
         if cell.status != "pending"
     ]
-    dataset, *others = _label_columns(results)
-    return _frame(rows, [dataset, "seed", "status", *others, *SCORES, *results.metrics, "error"])
+    dataset, *others = _coordinate_columns(scoreboard)
+    return _frame(rows, [dataset, "seed", "status", *others, *_SCORES, *scoreboard.metrics, "error"])
 
 
-def summary_frame(results: Results) -> pd.DataFrame:
-    metrics, front = list(dict.fromkeys([*SCORES, *results.metrics])), pareto_front(results)
-    best = {row.entry.id for row in results.best.values()}
+def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
+    metrics, front = list(dict.fromkeys([*_SCORES, *scoreboard.metrics])), pareto_front(scoreboard)
+    best = {row.id for row in scoreboard.best.values()}
     rows = []
-    for row in results.rows:
-        entry = row.entry
-        values = _labels(results, row) | {"seeds": row.count("ok") + row.count("pruned"), "failed": row.count("failed")}
-        values |= {"best": entry.id in best, "pruned": entry.pruned, "pareto": entry.id in front}
+    for row in scoreboard.rows:
+        values = _coordinates(scoreboard, row) | {
+            "seeds": row.count("ok") + row.count("pruned"),
+            "failed": row.count("failed"),
+        }
+        values |= {"best": row.id in best, "pruned": row.pruned, "pareto": row.id in front}
         for metric in metrics:
             if estimate := row.estimate(metric):
                 values |= {f"{metric}_mean": estimate.mean, f"{metric}_std": estimate.std}
@@ -43,18 +46,22 @@ def summary_frame(results: Results) -> pd.DataFrame:
                         f"{metric}_low": estimate.mean - estimate.margin,
                         f"{metric}_high": estimate.mean + estimate.margin,
                     }
-        if comparison := results.comparisons.get(entry.id):
+        if comparison := scoreboard.comparisons.get(row.id):
             mean, margin = comparison.difference.mean, comparison.difference.margin
             ends = (None, None) if margin is None else (mean - margin, mean + margin)
-            reference = results.name_of(results.by_id[str(entry.reference)])
+            reference = scoreboard.name_of(scoreboard.by_id[str(row.reference)])
             values |= dict(
                 zip(_COMPARISON, (reference, mean, *ends, comparison.p_value, comparison.p_holm, comparison.verdict))
             )
         rows.append(values)
-    flags = ["best", *["pruned"] * bool(results.manifest.search), *["pareto"] * bool(front)]
-    scores = [f"{metric}_{part}" for metric in SCORES for part in ("mean", "std", "low", "high")]
+    flags = ["best"]
+    if scoreboard.manifest.search:
+        flags.append("pruned")
+    if front:
+        flags.append("pareto")
+    scores = [f"{metric}_{part}" for metric in _SCORES for part in ("mean", "std", "low", "high")]
     others = [f"{metric}_{part}" for metric in metrics for part in ("mean", "std")]
-    return _frame(rows, [*_label_columns(results), "seeds", "failed", *flags, *scores, *_COMPARISON, *others])
+    return _frame(rows, [*_coordinate_columns(scoreboard), "seeds", "failed", *flags, *scores, *_COMPARISON, *others])
 
 
 def to_csv(frame: pd.DataFrame) -> str:
@@ -63,18 +70,18 @@ def to_csv(frame: pd.DataFrame) -> str:
     return str(safe.to_csv(index=False, lineterminator="\n"))
 
 
-def _label_columns(results: Results) -> list[str]:
+def _coordinate_columns(scoreboard: Scoreboard) -> list[str]:
     return [
-        *results.manifest.columns,
-        *results.unnamed_columns,
-        *(["role", "trial"] if results.manifest.search else []),
+        *scoreboard.manifest.columns,
+        *scoreboard.unnamed_columns,
+        *(["role", "trial"] if scoreboard.manifest.search else []),
     ]
 
 
-def _labels(results: Results, row: Row) -> dict[str, Any]:
-    values = row.entry.labels | {name: row.entry.params.get(name) for name in results.unnamed_columns}
-    labels = {name: inline(value) if isinstance(value, list | dict) else value for name, value in values.items()}
-    return labels | {"role": row.entry.role, "trial": row.entry.trial}
+def _coordinates(scoreboard: Scoreboard, row: ScoredRow) -> dict[str, Any]:
+    values = row.coordinates | {name: row.params.get(name) for name in scoreboard.unnamed_columns}
+    shown = {name: inline(value) if isinstance(value, list | dict) else value for name, value in values.items()}
+    return shown | {"role": row.role, "trial": row.trial}
 
 
 def _frame(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:

@@ -33,9 +33,12 @@ def render(results: Results, tables: Sequence[Table], pictures: Sequence[Picture
     for picture in pictures:
         width = struct.unpack(">I", picture.png[16:20])[0] * 0.7
         sections[picture.section].append((picture, base64.b64encode(picture.png).decode(), round(width)))
-    methods = ", ".join(dict.fromkeys(entry.method for entry in manifest.entries))
-    datasets = ", ".join(dict.fromkeys(entry.labels["dataset"] for entry in manifest.entries))
-    sizes = counted(len(results.rows), "configuration"), counted(sum(len(row.cells) for row in results.rows), "cell")
+    methods = ", ".join(dict.fromkeys(row.method for row in manifest.rows))
+    datasets = ", ".join(dict.fromkeys(row.coordinates["dataset"] for row in manifest.rows))
+    sizes = (
+        counted(len(results.rows), "configuration"),
+        counted(sum(len(row.cell_results) for row in results.rows), "cell"),
+    )
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
     return environment.from_string((Path(__file__).parent / "page.html").read_text(encoding="utf-8")).render(
         manifest=manifest,
@@ -49,6 +52,6 @@ def render(results: Results, tables: Sequence[Table], pictures: Sequence[Picture
         sections=sections,
         failures=failures(results),
         document=dump(manifest.document),
-        parameters=dump(manifest.entries[0].params) if manifest.entries else "",
+        parameters=dump(manifest.rows[0].params) if manifest.rows else "",
         versions=", ".join(f"{name} {version}" for name, version in manifest.versions.items()),
     )

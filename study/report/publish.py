@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from dglmodels.files import write_atomically
 from study.digest import digest
 from study.report.frames import to_csv
 from study.report.results import Results
-from study.search.winners import write_winners
-from study.store.files import write_atomically
+from study.report.winners import write_winners
 
 _INDEX = ".report.json"
 

@@ -5,43 +5,41 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from study.interface.params import Range
-from study.report.results import Results, Row
+from dglmodels.spec.params import Range
+from study.report.scoreboard import Scoreboard, ScoredRow
 from study.spec.schema import signs
 
 _FEWEST_FOR_IMPORTANCE = 8
 
 
-def trials_by_search(results: Results) -> dict[int, list[Row]]:
+def trials_by_search(scoreboard: Scoreboard) -> dict[int, list[ScoredRow]]:
     groups = defaultdict(list)
-    for row in results.with_role("trial"):
-        groups[row.entry.slot].append(row)
+    for row in scoreboard.with_role("trial"):
+        groups[row.slot].append(row)
     return groups
 
 
-def search_name(results: Results, row: Row) -> str:
+def search_name(scoreboard: Scoreboard, row: ScoredRow) -> str:
     """What tells this row's search from the study's others; empty if there is one."""
-    return results.describe(row, [*results.manifest.grid, "variant"])
+    return scoreboard.describe(row, [*scoreboard.manifest.grid, "variant"])
 
 
-def objective_values(results: Results, row: Row) -> list[float] | None:
-    assert results.manifest.search
-    values = [value for name in results.manifest.search.objectives if (value := row.mean(name)) is not None]
-    return values if row.is_complete and len(values) == len(results.manifest.search.objectives) else None
+def objective_values(scoreboard: Scoreboard, row: ScoredRow) -> list[float] | None:
+    assert scoreboard.manifest.search
+    values = [value for name in scoreboard.manifest.search.objectives if (value := row.mean(name)) is not None]
+    return values if row.is_complete and len(values) == len(scoreboard.manifest.search.objectives) else None
 
 
-def pareto_front(results: Results) -> set[str]:
+def pareto_front(scoreboard: Scoreboard) -> set[str]:
     """The ids of the trials that no other of their search beats on every objective; none with one objective."""
-    search = results.manifest.search
+    search = scoreboard.manifest.search
     if not search or len(search.objectives) < 2:
         return set()
     factors = signs(search.objectives)
     front: set[str] = set()
-    for trials in trials_by_search(results).values():
+    for trials in trials_by_search(scoreboard).values():
         points = {
-            r.entry.id: [s * v for s, v in zip(factors, found)]
-            for r in trials
-            if (found := objective_values(results, r))
+            r.id: [s * v for s, v in zip(factors, found)] for r in trials if (found := objective_values(scoreboard, r))
         }
         front.update(
             name
@@ -51,27 +49,23 @@ def pareto_front(results: Results) -> set[str]:
     return front
 
 
-def importances(results: Results, trials: Sequence[Row]) -> dict[str, float]:
+def importances(scoreboard: Scoreboard, trials: Sequence[ScoredRow]) -> dict[str, float]:
     """Each parameter's share of the first objective's variance, by fANOVA with a fixed seed."""
     import optuna
 
     from study.search.sampling import Space, quiet_optuna, storable
 
-    assert results.manifest.search
-    scored = [(row, values[0]) for row in trials if (values := objective_values(results, row))]
-    if (
-        len(scored) < _FEWEST_FOR_IMPORTANCE
-        or len({value for _, value in scored}) < 2
-        or len(trials[0].entry.suggested) < 2
-    ):
+    assert scoreboard.manifest.search
+    scored = [(row, values[0]) for row in trials if (values := objective_values(scoreboard, row))]
+    if len(scored) < _FEWEST_FOR_IMPORTANCE or len({value for _, value in scored}) < 2 or len(trials[0].suggested) < 2:
         return {}
-    given = {name: results.manifest.search.space[name] for name in trials[0].entry.suggested}
+    given = {name: scoreboard.manifest.search.space[name] for name in trials[0].suggested}
     dimensions = {name: Range(d["low"], d["high"], d["log"]) if isinstance(d, dict) else d for name, d in given.items()}
     distributions = Space(dimensions, lambda name: False).distributions
     with quiet_optuna():
         study = optuna.create_study()
         for row, value in scored:
-            params = {name: storable(choice) for name, choice in row.entry.suggested.items()}
+            params = {name: storable(choice) for name, choice in row.suggested.items()}
             study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=value))
         evaluator = optuna.importance.FanovaImportanceEvaluator(n_trees=32, seed=0)
         return {

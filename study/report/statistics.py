@@ -40,7 +40,8 @@ class Comparison:
     def verdict(self) -> str:
         if self.p_holm is not None and self.p_holm < LEVEL:
             return "better" if self.difference.mean > 0 else "worse"
-        return f"not resolved at {self.difference.count} seed{'s' * (self.difference.count > 1)}"
+        seeds = self.difference.count
+        return "not resolved at 1 seed" if seeds == 1 else f"not resolved at {seeds} seeds"
 
     @staticmethod
     def paired(ours: Mapping[int, float], theirs: Mapping[int, float]) -> Comparison | None:

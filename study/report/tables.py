@@ -8,7 +8,8 @@ from statistics import fmean, pstdev
 from typing import Any
 
 from study.report import wording
-from study.report.results import Results, Row
+from study.report.results import Results
+from study.report.scoreboard import ScoredRow
 from study.report.search import objective_values, pareto_front, trials_by_search
 from study.spec.schema import signs
 from study.spec.yaml_file import inline
@@ -44,28 +45,28 @@ def _shown(value: Any) -> str:
     return "–" if value is None else inline(value)
 
 
-def _label(row: Row, column: str) -> str:
-    return ", ".join(map(_shown, [row.entry.labels[column], *row.entry.aliases.get(column, ())]))
+def _label(row: ScoredRow, column: str) -> str:
+    return ", ".join(map(_shown, [row.coordinates[column], *row.aliases.get(column, ())]))
 
 
-def _value(results: Results, row: Row, metric: str) -> str:
+def _value(results: Results, row: ScoredRow, metric: str) -> str:
     if failed := row.count("failed"):
-        return f"{failed} of {len(row.cells)} failed"
+        return f"{failed} of {len(row.cell_results)} failed"
     estimate = row.estimate(metric)
     if estimate is None:
         return "–"
-    partial = f" ({estimate.count} of {len(row.cells)})" if row.count("pending") else ""
+    partial = f" ({estimate.count} of {len(row.cell_results)})" if row.count("pending") else ""
     return wording.with_spread(metric, estimate, results.manifest.report["spread"]) + partial
 
 
-def _caption(results: Results, rows: Sequence[Row]) -> str:
-    counts = sorted({len(row.cells) for row in rows} or {0})
+def _caption(results: Results, rows: Sequence[ScoredRow]) -> str:
+    counts = sorted({len(row.cell_results) for row in rows} or {0})
     seeds = counts[0] if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     if seeds == 1:
         return "One seed, so no interval."
-    fresh = "fresh " * any(row.entry.role == "winner" for row in rows)
+    fresh = "fresh " if any(row.role == "winner" for row in rows) else ""
     caption = f"Mean over {seeds} {fresh}seeds{_SPREADS[results.manifest.report['spread']]}."
-    if any(row.entry.params.get("data.test_seed") is not None for row in rows):
+    if any(row.params.get("data.test_seed") is not None for row in rows):
         caption += " The test nodes were set aside once, so the spread says nothing about other test nodes."
     return caption
 
@@ -76,41 +77,44 @@ def _results(results: Results) -> Table:
     columns = [name for name in results.shown_columns if not in_variant or name in (*manifest.grid, "variant")]
     columns = columns or ["dataset"]
     metrics = list(dict.fromkeys([results.selection_metric, results.score_metric, *(manifest.report["metrics"] or ())]))
-    header = [*columns, *["Role"] * bool(manifest.search), *map(wording.title, metrics)]
-    first_metric = len(header) - len(metrics)
-    references = {row.entry.reference for row in rows}
-    best = {row.entry.id for row in results.best.values()} if len(rows) > len(results.best) else set()
+    header = [*columns, "Role"] if manifest.search else list(columns)
+    first_metric = len(header)
+    header += map(wording.title, metrics)
+    best = {row.id for row in results.best.values()} if len(rows) > len(results.best) else set()
+    references = {row.reference for row in rows}
     body = []
     for row in rows:
-        line = [*(_label(row, name) for name in columns), *[row.entry.role] * bool(manifest.search)]
+        line = [_label(row, name) for name in columns]
+        if manifest.search:
+            line.append(row.role)
         line += [_value(results, row, metric) for metric in metrics]
-        if comparison := results.comparisons.get(row.entry.id):
-            line += [
-                wording.with_spread(results.score_metric, comparison.difference, signed=True),
-                wording.p_value(comparison.p_holm),
-                comparison.verdict,
-            ]
-        elif results.comparisons:
-            line += ["", "", "reference" * (row.entry.id in references)]
+        if results.comparisons:
+            line += _comparison(results, row, is_reference=row.id in references)
         body.append(line)
-    caption = _caption(results, rows) + BOLD_NOTE * bool(best)
+    caption = _caption(results, rows)
+    if best:
+        caption += BOLD_NOTE
     if results.comparisons:
         header += ["Difference", "p (Holm)", "Verdict"]
-        caption += f" Differences in {wording.words(results.score_metric)} are paired by seed"
-        caption += (
-            ", ± half the 95% interval." if any(c.p_holm is not None for c in results.comparisons.values()) else "."
-        )
+        has_intervals = any(comparison.p_holm is not None for comparison in results.comparisons.values())
+        ending = ", ± half the 95% interval." if has_intervals else "."
+        caption += f" Differences in {wording.words(results.score_metric)} are paired by seed{ending}"
     numeric = [index >= first_metric and name != "Verdict" for index, name in enumerate(header)]
-    bold = {
-        (i, first_metric + j) for i, row in enumerate(rows) if row.entry.id in best for j in range(min(2, len(metrics)))
-    }
+    bold = {(i, first_metric + j) for i, row in enumerate(rows) if row.id in best for j in range(min(2, len(metrics)))}
     return Table("results", caption, header, body, numeric, bold)
+
+
+def _comparison(results: Results, row: ScoredRow, is_reference: bool) -> list[str]:
+    if comparison := results.comparisons.get(row.id):
+        difference = wording.with_spread(results.score_metric, comparison.difference, signed=True)
+        return [difference, wording.p_value(comparison.p_holm), comparison.verdict]
+    return ["", "", "reference" if is_reference else ""]
 
 
 def _settings(results: Results) -> Table:
     """A row's name tells its grid point or its swept value. Whatever else differs is listed here."""
     manifest, rows = results.manifest, results.with_role("design", "base", "winner")
-    named = {*manifest.grid, *(name for row in rows for name in (*row.entry.swept, *row.entry.suggested))}
+    named = {*manifest.grid, *(name for row in rows for name in (*row.swept, *row.suggested))}
     body = [[results.name_of(row), text] for row in rows if (text := results.settings_of(row, without=named))]
     return Table(
         SETTINGS, "The rows also differ in these settings.", ["Configuration", "Settings"], body, [False, False]
@@ -136,14 +140,14 @@ def _shaped(results: Results, metric: str) -> Table:
     rows, across = results.with_role("design", "winner"), report["columns"] or []
     varied = [
         name
-        for name in [*manifest.grid, "variant", *(n for r in rows for n in r.entry.swept)]
+        for name in [*manifest.grid, "variant", *(n for r in rows for n in r.swept)]
         if name in results.shown_columns
     ]
     down = list(dict.fromkeys([*(report["rows"] or []), *(name for name in varied if name not in across)]))
-    places: dict[tuple[str, ...], dict[tuple[str, ...], Row]] = {}
+    places: dict[tuple[str, ...], dict[tuple[str, ...], ScoredRow]] = {}
     for row in rows:
-        for point in row.entry.points:
-            values = {"method": row.entry.method, **row.entry.params, **row.entry.labels, **point}
+        for point in row.points:
+            values = {"method": row.method, **row.params, **row.coordinates, **point}
             side, top = (tuple(_shown(values.get(name)) for name in names) for names in (down, across))
             places.setdefault(side, {})[top] = row
     tops = list({top: None for line in places.values() for top in line})
@@ -166,8 +170,10 @@ def _shaped(results: Results, metric: str) -> Table:
             whole = len(means) == len(members)
             cells += [wording.number(metric, summary(means)) if whole else "–" for summary in (fmean, pstdev)]
         body.append(cells)
-    caption = f"{wording.title(metric)}{' by ' * bool(across)}{' and '.join(across)}. {_caption(results, rows)}"
-    caption += f" Spread: the standard deviation across {report['across']}." * bool(groups)
+    subject = f"{wording.title(metric)} by {' and '.join(across)}" if across else wording.title(metric)
+    caption = f"{subject}. {_caption(results, rows)}"
+    if groups:
+        caption += f" Spread: the standard deviation across {report['across']}."
     return Table(metric, caption, header, body, [index >= len(down) for index in range(len(header))])
 
 
@@ -178,13 +184,12 @@ def _trials(results: Results) -> Table:
     columns = [name for name in results.shown_columns if name not in objectives]
     body = []
     for trials in trials_by_search(results).values():
-        ranked = sorted((sign * v[0], row.entry.trial, row) for row in trials if (v := objective_values(results, row)))
-        for *_, row in [item for item in ranked if item[2].entry.id in front] if front else ranked[:_TRIALS_SHOWN]:
+        ranked = sorted((sign * v[0], row.trial, row) for row in trials if (v := objective_values(results, row)))
+        for *_, row in [item for item in ranked if item[2].id in front] if front else ranked[:_TRIALS_SHOWN]:
             scores = [
-                _shown(row.entry.params[name]) if name in row.entry.params else _value(results, row, name)
-                for name in objectives
+                _shown(row.params[name]) if name in row.params else _value(results, row, name) for name in objectives
             ]
-            body.append([str(row.entry.trial), *(_shown(row.entry.labels[name]) for name in columns), *scores])
+            body.append([str(row.trial), *(_shown(row.coordinates[name]) for name in columns), *scores])
     caption = "The Pareto front." if front else f"The best {_TRIALS_SHOWN} trials of each search."
     header = ["Trial", *columns, *map(wording.title, objectives)]
     numeric = [index == 0 or index > len(columns) for index in range(len(header))]

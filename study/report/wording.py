@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dglmodels.metrics import METRICS
 from study.report.statistics import Estimate
 
 _WORDS = {"val": "validation", "f1": "F1", "ms": "(ms)", "mb": "(MB)", "pc1": "PC1", "pc2": "PC2", "pc3": "PC3"}
 
 
 def is_score(metric: str) -> bool:
-    return "accuracy" in metric or "macro_f1" in metric
+    return any(name in metric for name in METRICS)
 
 
 def scale(metric: str) -> int:
@@ -18,16 +19,18 @@ def scale(metric: str) -> int:
 def words(metric: str) -> str:
     if "." in metric and not is_score(metric):
         return metric
-    return " ".join(_WORDS.get(word, word) for word in metric.split("_")).replace("macro F1", "macro-F1")
+    for name, known in METRICS.items():
+        metric = metric.replace(name, known.title)
+    return " ".join(_WORDS.get(word, word) for word in metric.split("_"))
 
 
 def title(metric: str) -> str:
-    text = words(metric) + " (%)" * is_score(metric)
+    text = f"{words(metric)} (%)" if is_score(metric) else words(metric)
     return text if "." in metric else text[0].upper() + text[1:]
 
 
 def number(metric: str, value: float, signed: bool = False) -> str:
-    sign = "+" * signed
+    sign = "+" if signed else ""
     if is_score(metric):
         return f"{round(100 * value, 1) + 0.0:{sign}.1f}"
     return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.3g}"
@@ -45,4 +48,4 @@ def p_value(value: float | None) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

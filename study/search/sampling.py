@@ -13,7 +13,7 @@ from optuna import samplers
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from study.interface.params import Range
+from dglmodels.spec.params import Range
 from study.spec.schema import Search
 from study.spec.yaml_file import inline
 

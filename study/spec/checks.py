@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from study.errors import StudyError, did_you_mean
-from study.interface.output import uses_test_labels
-from study.interface.params import Param, Range
-from study.registry import NamedMethod, find_method
+from dglmodels.errors import did_you_mean
+from dglmodels.metrics import METRICS
+from dglmodels.spec.output import uses_test_labels
+from dglmodels.spec.params import Param, Range
+from study.errors import StudyError
+from study.methods.lookup import NamedMethod, find_method
 from study.spec.document import SELECTORS, is_mapping_axis
 from study.spec.schema import Bounds, Report, Search, StudyFile, Tables
 from study.spec.yaml_file import Problems
@@ -29,13 +31,7 @@ def validated(model: type[Model], value: Any, path: str, problems: Problems) -> 
             key = ".".join(filter(None, [path, *keys]))
             owner: Any = {"search": Search, "report": Report}.get(keys[0], model) if len(keys) > 1 else model
             if error["type"] == "extra_forbidden":
-                hint = did_you_mean(keys[-1], [*owner.model_fields, *["robustness"] * (owner is StudyFile)])
-                known = (
-                    " Parameters go under `params`."
-                    if owner is StudyFile
-                    else f" There are {', '.join(owner.model_fields)}."
-                )
-                problems.add(key, f"is no key here.{hint or known}", error["input"])
+                problems.add(key, f"is no key here.{_key_hint(keys[-1], owner)}", error["input"])
             elif error["type"] == "missing":
                 problems.add(key, "is needed.")
             elif key == "seeds" and key not in seen:
@@ -47,6 +43,12 @@ def validated(model: type[Model], value: Any, path: str, problems: Problems) -> 
                 problems.add(key, f"{rule}.{did_you_mean(error['input'], options)}", error["input"])
             seen.add(key)
         return None
+
+
+def _key_hint(key: str, owner: type[BaseModel]) -> str:
+    if owner is StudyFile:
+        return did_you_mean(key, [*owner.model_fields, "robustness"]) or " Parameters go under `params`."
+    return did_you_mean(key, owner.model_fields) or f" There are {', '.join(owner.model_fields)}."
 
 
 class Checker:
@@ -104,7 +106,7 @@ class Checker:
             self._problems.add(key, rule, values)
             return []
         if path == "grid" and is_mapping_axis(name, values):
-            checked = [self._tied(key, value) for value in values]
+            checked = [self._mapping_value(key, value) for value in values]
         elif name in SELECTORS or self.params(path, name, values):
             checked = [self.value(path, name, value) for value in values]
         else:
@@ -155,12 +157,12 @@ class Checker:
     def objective(self, name: str) -> None:
         if uses_test_labels(name):
             self._problems.add(f"search.objectives.{name}", "a search cannot be steered by test scores.")
-        elif name in ("accuracy", "macro_f1"):
+        elif name in METRICS:
             self._problems.add(f"search.objectives.{name}", f"is no metric. Did you mean val_{name}?")
         elif "." in name and any(p.type not in (int, float) for p in self.params("search.objectives", name, None)):
             self._problems.add(f"search.objectives.{name}", "is no number.")
 
-    def _tied(self, path: str, mapping: Any) -> dict[str, list[Any]]:
+    def _mapping_value(self, path: str, mapping: Any) -> dict[str, list[Any]]:
         if not isinstance(mapping, dict):
             self._problems.add(path, "must be a mapping, as the others on this axis are.", mapping)
             return {}

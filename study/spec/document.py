@@ -28,8 +28,10 @@ def grid_names(document: Document) -> set[str]:
     """The parameters that the grid varies."""
     names: set[str] = set()
     for name, values in section_of(document, "grid").items():
-        mappings = [value for value in values if isinstance(value, dict)] if is_mapping_axis(name, values) else [[name]]
-        names.update(*mappings)
+        if is_mapping_axis(name, values):
+            names.update(*(value for value in values if isinstance(value, dict)))
+        else:
+            names.add(name)
     return names
 
 
@@ -47,7 +49,8 @@ def normalize(raw: Any, problems: Problems) -> Document:
         raise StudyError(f"{problems.source}: a study is a mapping with keys such as `method` and `dataset`")
     document = {key: value for key, value in _keyed(raw, "", problems, deep=False).items() if value is not None}
     for key in ("params", "grid", "sensitivity", "robustness", "search", "report"):
-        document |= {key: _keyed(document[key], key, problems, key != "search")} if key in document else {}
+        if key in document:
+            document[key] = _keyed(document[key], key, problems, deep=key != "search")
     if isinstance(document.get("robustness"), dict):
         curves = {f"robustness.{name}": value for name, value in document.pop("robustness").items()}
         problems.places |= {f"params.{name}": problems.places.get(name, problems.source) for name in curves}
@@ -94,4 +97,6 @@ def plain_copy(value: Any) -> Any:
         return {key: plain_copy(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain_copy(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else str(value) if isinstance(value, Path) else value
+    if isinstance(value, Path):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -7,8 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from study.errors import StudyError, did_you_mean
-from study.interface.params import is_code
+from dglmodels.errors import did_you_mean
+from dglmodels.spec.params import is_code
+from study.errors import StudyError
 from study.spec import yaml_file
 from study.spec.yaml_file import Problems
 

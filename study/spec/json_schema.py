@@ -5,14 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from study.registry import BUILT_IN, find_method
+from dglmodels.methods.registry import METHODS
+from study.methods.lookup import find_method
 from study.spec.schema import Bounds, StudyFile, Tables
 
 
 def study_schema() -> dict[str, Any]:
     """Built-in parameters are described; other keys are allowed, since a user's method brings its own."""
     schema = StudyFile.model_json_schema()
-    methods = [find_method(name, Path.cwd()) for name in BUILT_IN]
+    methods = [find_method(name, Path.cwd()) for name in METHODS]
     values = {name: param.json_schema() for m in methods for name, param in m.params.items() if "*" not in name}
     axes = {
         name: {"description": value["description"], "type": "array", "minItems": 1, "items": value}
@@ -31,7 +32,7 @@ def study_schema() -> dict[str, Any]:
     definitions["Search"]["properties"]["space"] = {"anyOf": [{"type": "object", "properties": dimensions}, names]}
     definitions["Report"]["properties"] |= dict.fromkeys(("rows", "columns", "metrics"), names)
     definitions["Tables"]["properties"] |= dict.fromkeys(("text", "features"), names)
-    keys["method"] = {"anyOf": [{"enum": list(BUILT_IN)}, {"type": "string", "pattern": r"\.py:\w+$"}]}
+    keys["method"] = {"anyOf": [{"enum": list(METHODS)}, {"type": "string", "pattern": r"\.py:\w+$"}]}
     keys["dataset"]["anyOf"] = [*one_dataset, {"type": "array", "items": {"anyOf": one_dataset}}]
     keys["params"] |= {"$ref": "#/$defs/Settings"}
     keys["ablation"]["additionalProperties"] = {"$ref": "#/$defs/Settings"}

@@ -124,7 +124,7 @@ def _override_param(document: Document, name: str, value: Any) -> str:
 
 
 def _drop_robustness(document: Document) -> None:
-    """That key is kept as parameters."""
+    """A document holds its `robustness` section among its parameters."""
     params = section_of(document, "params")
     for name in [name for name in params if name.startswith("robustness.")]:
         del params[name]

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from dglmodels.metrics import METRICS
+
 
 def _no_flag(value: Any) -> Any:
     if isinstance(value, bool):
@@ -101,7 +103,7 @@ class StudyFile(Section):
     method: str | None = None
     dataset: Any = Field(default=None, description="A name, a path, a mapping with column names, or a list of them")
     seeds: Count | Annotated[list[Seed], Field(min_length=1)] = 5
-    metric: Annotated[Literal["accuracy", "macro_f1"], Lowered] = "accuracy"
+    metric: Annotated[Literal[*METRICS], Lowered] = "accuracy"  # type: ignore[valid-type]
     defaults: Annotated[Literal["reference", "own"], Lowered] = Field(
         default="reference",
         description="`own` gives each configuration its tuned or published defaults, and not those of the reference",

@@ -10,9 +10,10 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from study.errors import StudyError, did_you_mean
-from study.interface.params import Range
-from study.registry import NamedMethod
+from dglmodels.errors import did_you_mean
+from dglmodels.spec.params import Range
+from study.errors import StudyError
+from study.methods.lookup import NamedMethod
 from study.spec import files, layers, yaml_file
 from study.spec.checks import Checker, validated
 from study.spec.document import SELECTORS, is_mapping_axis
@@ -56,6 +57,13 @@ class Study:
         first = max(self.seeds) + 1
         return range(first, first + (self.search.fresh_seeds(len(self.seeds)) if self.search else 0))
 
+    @property
+    def objectives(self) -> dict[str, str]:
+        """A search's, with their directions."""
+        if self.search and self.search.objectives:
+            return dict(self.search.objectives)
+        return {f"val_{self.metric}": "maximize"}
+
     @cached_property
     def grid_columns(self) -> list[str]:
         return list(dict.fromkeys(name for axis in self.axes.values() for option in axis for name in option))
@@ -65,7 +73,11 @@ class Study:
         """The columns that tell configurations apart."""
         names = list(self.grid_columns)
         names += [*self.sensitivity, *(name for variant in self.ablation.values() for name in variant), *self.space]
-        first = ["dataset", *["method"] * ("method" in names), *["variant"] * bool(self.ablation)]
+        first = ["dataset"]
+        if "method" in names:
+            first.append("method")
+        if self.ablation:
+            first.append("variant")
         return list(dict.fromkeys([*first, *names]))
 
 

@@ -1,4 +1,4 @@
-"""Reading YAML 1.2, with each key's line, and without what plain loading lets through."""
+"""Reading YAML 1.2 with each key's line. Repeated keys, decimal commas and runaway aliases are refused."""
 
 from __future__ import annotations
 
@@ -54,7 +54,8 @@ def parse(text: bytes | str, source: str, problems: Problems, key: str = "") -> 
     except MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-        hint += " It has a non-breaking space; type a plain one." * (isinstance(text, bytes) and b"\xc2\xa0" in text)
+        if isinstance(text, bytes) and b"\xc2\xa0" in text:
+            hint += " It has a non-breaking space; type a plain one."
         raise StudyError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from error
     except RecursionError as error:
         raise StudyError(f"{source}: is nested too deeply, or an alias refers to itself") from error
@@ -78,7 +79,9 @@ def inline(value: Any) -> str:
         return "[" + ", ".join(map(inline, value)) + "]"
     if isinstance(value, float):
         return f"{value:.10g}"
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)
 
 
 def _size(node: Node, known: dict[int, int]) -> int:

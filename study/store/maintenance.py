@@ -6,11 +6,11 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from dglmodels.files import PARTIAL
 from study.errors import StudyError
-from study.store.files import PARTIAL
-from study.store.records import Result
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
 
@@ -29,7 +29,7 @@ def merge(target: Path, sources: Iterable[Path], say: Callable[[str], None]) -> 
             have, record = ours.get(key), store.get(key)
             wanted = record is not None and (have is None or (have.error is not None and record.error is None))
             if record and wanted and (tensors := store.tensors(key)) is not None:
-                ours.put(Result(record, tensors))
+                ours.put(replace(record, tensors=tensors))
                 copied += 1
     manifests = [theirs.manifest() for store in stores for theirs in StudyFolder.all_in(store.results)]
     names: dict[str, None] = {}

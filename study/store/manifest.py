@@ -5,27 +5,33 @@ from __future__ import annotations
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
-from study.store.store import FORMAT
+from study.store.format import FORMAT
 
 
-class Entry(BaseModel):
-    """One configuration in one role."""
+class Row(BaseModel):
+    """One configuration in one role, with the keys of its cells."""
+
+    model_config = ConfigDict(populate_by_name=True)
 
     slot: int
     places: int
+    """How many of the design's places it fills."""
     role: Literal["design", "trial", "winner", "base"] = "design"
     trial: int | None = None
-    labels: dict[str, Any]
+    coordinates: dict[str, Any] = Field(validation_alias="labels", serialization_alias="labels")
+    """Its value in each varied column. A parameter that cannot act is None."""
     points: list[dict[str, Any]]
+    """The grid points that it stands in."""
     swept: list[str] = []
+    """The sensitivity curves that it lies on."""
     aliases: dict[str, list[Any]] = {}
     """Further values of an axis that come to this configuration."""
     held: list[str] = []
     """The parameters that have the reference's default, and not their own."""
     reference: str | None = None
-    """The id of the entry that it is compared with."""
+    """The id of the row that it is compared with."""
     method: str
     dataset: Any
     params: dict[str, Any]
@@ -35,6 +41,7 @@ class Entry(BaseModel):
     """For each seed, the key of each stage."""
     pruned: bool = False
     suggested: dict[str, Any] = {}
+    """The values that a search chose."""
 
     @property
     def id(self) -> str:
@@ -50,6 +57,8 @@ class SearchNotes(BaseModel):
 
 
 class Manifest(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
     format: int = FORMAT
     name: str
     revision: int = 0
@@ -62,7 +71,7 @@ class Manifest(BaseModel):
     columns: list[str]
     grid: list[str]
     places: int
-    """In the whole design. The entries of a slice fill fewer."""
+    """In the whole design. The rows of a slice fill fewer."""
     seeds: list[int]
     limits: dict[str, list[float]]
     """The values beyond which a varied parameter cannot go."""
@@ -71,38 +80,40 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     notes: list[str]
     search: SearchNotes | None = None
-    entries: list[Entry] = []
+    rows: list[Row] = Field(default=[], validation_alias="entries", serialization_alias="entries")
     faults: dict[str, str] = {}
     """Transient failures by key, from the last run that tried each."""
 
     @property
     def is_slice(self) -> bool:
-        filled = sum({entry.slot: entry.places for entry in self.entries}.values())
-        return filled < self.places or any(e.role == "design" and len(e.cells) < len(self.seeds) for e in self.entries)
+        filled = sum({row.slot: row.places for row in self.rows}.values())
+        return filled < self.places or any(
+            row.role == "design" and len(row.cells) < len(self.seeds) for row in self.rows
+        )
 
     def continues(self, other: Manifest) -> bool:
-        """Whether both come from the same study, code and data, so that their entries may stand in one table."""
+        """Whether both come from the same study, code and data, so that their rows may stand in one table."""
         shared = self.sources.keys() & other.sources.keys()
         same_order = json.dumps(self.document) == json.dumps(other.document)  # slots are numbered in the file's order
-        theirs = {entry.id: entry.fingerprint for entry in other.entries if entry.role == "design"}
-        same_cells = all(theirs.get(entry.id, entry.fingerprint) == entry.fingerprint for entry in self.entries)
+        theirs = {row.id: row.fingerprint for row in other.rows if row.role == "design"}
+        same_cells = all(theirs.get(row.id, row.fingerprint) == row.fingerprint for row in self.rows)
         return same_order and same_cells and all(self.sources[name] == other.sources[name] for name in shared)
 
     def in_order(self) -> Manifest:
         roles = ["design", "base", "winner", "trial"]
-        entries = sorted(self.entries, key=lambda entry: (entry.slot, roles.index(entry.role), entry.trial or 0))
-        return self.model_copy(update={"entries": entries})
+        rows = sorted(self.rows, key=lambda row: (row.slot, roles.index(row.role), row.trial or 0))
+        return self.model_copy(update={"rows": rows})
 
     def joined(self, earlier: Manifest) -> Manifest:
         """This manifest with the cells that only `earlier` has: those of other slices."""
-        entries = {entry.id: entry for entry in earlier.entries}
-        for entry in self.entries:
-            before = entries.get(entry.id)
-            cells = before.cells if before and before.fingerprint == entry.fingerprint else {}
-            entries[entry.id] = entry.model_copy(update={"cells": dict(sorted((cells | entry.cells).items()))})
-        tried = {key for entry in self.entries for keys in entry.cells.values() for key in keys.values()}
+        rows = {row.id: row for row in earlier.rows}
+        for row in self.rows:
+            before = rows.get(row.id)
+            cells = before.cells if before and before.fingerprint == row.fingerprint else {}
+            rows[row.id] = row.model_copy(update={"cells": dict(sorted((cells | row.cells).items()))})
+        tried = {key for row in self.rows for keys in row.cells.values() for key in keys.values()}
         update: dict[str, Any] = {
-            "entries": list(entries.values()),
+            "rows": list(rows.values()),
             "faults": {key: fault for key, fault in earlier.faults.items() if key not in tried} | self.faults,
             "notes": list(dict.fromkeys(earlier.notes + self.notes)),
             "sources": earlier.sources | self.sources,

@@ -1,13 +1,13 @@
-"""A task's result."""
+"""What became of a task: its output or its failure, with where it ran and for how long."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from study.interface.output import Curve
+from dglmodels.spec.output import Curve
 from study.usercode.snapshot import Access
 
 OUT_OF_MEMORY = "out of memory"
@@ -26,21 +26,21 @@ class Record:
     peak_bytes: int | None = None
     """Only where it was measured, alone."""
     place: Mapping[str, Any] = field(default_factory=dict)
+    """Its host, its device and the size of its pack."""
+    tensors: Any = field(default=None, compare=False, repr=False)
+    """The bytes of a safetensors file. None after a failure, and in a record from the store: see `Store.tensors`."""
+    transient: bool = False
+    """A failure that the next run may not meet. It is never stored."""
+    accesses: Mapping[Path, Access] = field(default_factory=dict)
+    """What the user's code did with files that its key does not foresee. It is never stored."""
 
     @property
     def device(self) -> str:
         return str(self.place.get("device", "cpu"))
 
-
-@dataclass(frozen=True)
-class Result:
-    record: Record
-    tensors: Any
-    """The bytes of a safetensors file, or None after a failure."""
-    transient: bool = False
-    """A failure that the next run may not meet. It is never stored."""
-    accesses: Mapping[Path, Access] = field(default_factory=dict)
-    """What the user's code did with files that its key does not foresee."""
+    def brief(self) -> Record:
+        """Without its large parts, for keeping many in memory."""
+        return replace(self, curves={}, place={}, tensors=None, accesses={})
 
 
 def cell_metrics(records: Sequence[Record]) -> dict[str, float]:

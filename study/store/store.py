@@ -7,25 +7,20 @@ import json
 import re
 import uuid
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from study.digest import digest
+from dglmodels.files import write_atomically
+from dglmodels.spec.output import Curve
 from study.errors import StudyError
-from study.interface.output import Curve
-from study.store.files import write_atomically
-from study.store.records import Record, Result
+from study.store.format import FORMAT, newer_format
+from study.store.records import Record
+from study.store.sealed import read_sealed, write_sealed
 
-FORMAT = 1
+_STORED_FIELDS = ("key", "stage", "error", "traceback", "metrics", "seconds", "peak_bytes", "place")
 _NO_TENSORS = b"\x08\0\0\0\0\0\0\0{}      "
-
-
-def refuse_newer(path: Path, version: int) -> None:
-    if version > FORMAT:
-        raise StudyError(f"{path} has format version {version}; this release reads up to {FORMAT}. Upgrade graph-study")
 
 
 class Store:
@@ -33,7 +28,8 @@ class Store:
         self.results = results
         self.folder = results / "store"
         self._about = self.folder / "format.json"
-        refuse_newer(self._about, self._read_about().get("format", FORMAT))
+        if (version := self._read_about().get("format", FORMAT)) > FORMAT:
+            raise newer_format(self._about, version)
 
     def create(self) -> str:
         """Make the store if need be, and return the id that tells its MLflow runs from another folder's."""
@@ -72,16 +68,17 @@ class Store:
             return None
         return content if hashlib.sha256(content).hexdigest() == entry["tensors"]["sha256"] else None
 
-    def put(self, result: Result) -> None:
-        key, about = result.record.key, None
-        if result.tensors is not None and len(result.tensors) > len(_NO_TENSORS):
-            path = self._path(key, ".safetensors")
-            write_atomically(path, result.tensors)
+    def put(self, record: Record) -> None:
+        about = None
+        if record.tensors is not None and len(record.tensors) > len(_NO_TENSORS):
+            path = self._path(record.key, ".safetensors")
+            write_atomically(path, record.tensors)
             stat = path.stat()
-            about = {"sha256": hashlib.sha256(result.tensors).hexdigest(), "stamp": [stat.st_size, stat.st_mtime_ns]}
-        entry = {"record": asdict(result.record), "tensors": about}
-        write_atomically(self._path(key, ".json"), json.dumps({"checksum": digest(entry), **entry}))
-        self._checkpoint_path(key).unlink(missing_ok=True)
+            about = {"sha256": hashlib.sha256(record.tensors).hexdigest(), "stamp": [stat.st_size, stat.st_mtime_ns]}
+        fields = {name: getattr(record, name) for name in _STORED_FIELDS}
+        fields["curves"] = {name: vars(curve) for name, curve in record.curves.items()}
+        write_sealed(self._path(record.key, ".json"), {"record": fields, "tensors": about})
+        self._checkpoint_path(record.key).unlink(missing_ok=True)
 
     def keys(self) -> Iterator[str]:
         paths = (self.folder / "tasks").glob("*/*.json")
@@ -98,11 +95,8 @@ class Store:
         write_atomically(self._checkpoint_path(key), hashlib.sha256(state).digest() + state)
 
     def _entry(self, key: str) -> dict[str, Any] | None:
-        try:
-            entry: dict[str, Any] = json.loads(self._path(key, ".json").read_bytes())
-            return entry if entry.pop("checksum") == digest(entry) and entry["record"]["key"] == key else None
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            return None
+        entry = read_sealed(self._path(key, ".json"))
+        return entry if entry and entry["record"]["key"] == key else None
 
     def _read_about(self) -> dict[str, Any]:
         try:

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
-from study.digest import digest
-from study.errors import StudyError, did_you_mean
-from study.store.files import write_atomically
+from dglmodels.errors import did_you_mean
+from dglmodels.files import write_atomically
+from study.errors import StudyError
 from study.store.manifest import Manifest
-from study.store.store import refuse_newer
+from study.store.sealed import read_sealed, write_sealed
 
 
 class StudyFolder:
@@ -61,8 +60,7 @@ class StudyFolder:
         else:
             saved = manifest.in_order().model_copy(update={"revision": max(self.revisions(), default=0) + 1})
         if saved != latest:
-            text = saved.model_dump_json()
-            write_atomically(self._revisions / f"{saved.revision}.json", f'{text[:-1]},"checksum":"{digest(text)}"}}')
+            write_sealed(self._revisions / f"{saved.revision}.json", saved.model_dump_json(by_alias=True))
         return saved
 
     def keep_only(self, revisions: Collection[int]) -> None:
@@ -105,12 +103,5 @@ class StudyFolder:
         write_atomically(self._revisions / "state.json", json.dumps(state))
 
     def _read(self, revision: int) -> Manifest | None:
-        path = self._revisions / f"{revision}.json"
-        try:
-            content = path.read_text(encoding="utf-8")
-            fields = json.loads(content)
-            refuse_newer(path, fields["format"])
-            intact = digest(content.rpartition(',"checksum"')[0] + "}") == fields["checksum"]
-            return Manifest.model_validate(fields) if intact else None
-        except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, LookupError, TypeError):
-            return None
+        fields = read_sealed(self._revisions / f"{revision}.json")
+        return Manifest.model_validate(fields) if fields else None

@@ -9,21 +9,25 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from math import isfinite
+from math import ceil, isfinite, nan
 from pathlib import Path
 from typing import Any
 
 from study.digest import digest
 from study.report.findings import findings
 from study.report.publish import published
-from study.report.results import Results, Row
+from study.report.results import Results
+from study.report.scoreboard import ScoredRow
 from study.report.wording import is_score
 from study.spec.yaml_file import inline
+from study.tracking.experiment import experiment_of
 from study.tracking.view import VIEW, runs_view
 
 _PARENT, _NAME = "mlflow.parentRunId", "mlflow.runName"
-_KIND = {"mlflow.experimentKind": "custom_model_development"}
 _CURVE_POINTS = 50
+
+_Point = tuple[str, float, int]
+"""A metric's name, value and step."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Mirror:
             if stopped():
                 return
             current.add(identity := self._identity(row))
-            if not row.count("pending") or (final and row.count("pending") < len(row.cells)):
+            if not row.count("pending") or (final and row.count("pending") < len(row.cell_results)):
                 self._log_configuration(identity, row, parent)
         if final:
             self._retire(current, parent)
@@ -73,13 +77,12 @@ class Mirror:
             if not (token := page.token):
                 return
 
-    def _identity(self, row: Row) -> str:
+    def _identity(self, row: ScoredRow) -> str:
         """Metrics can be added to a run but never removed, so a run is continued only while its seeds grow."""
-        entry = row.entry
-        place = entry.labels["dataset"], entry.labels.get("variant"), entry.slot if entry.role != "design" else None
-        identity = digest(entry.fingerprint, entry.params, entry.role, place)
+        place = row.coordinates["dataset"], row.coordinates.get("variant"), row.slot if row.role != "design" else None
+        identity = digest(row.fingerprint, row.params, row.role, place)
         while (run := self._runs.get(identity)) and not set(run.tags.get("study.seeds", "").split()) <= set(
-            map(str, entry.cells)
+            map(str, row.cells)
         ):
             identity = digest(identity)
         return identity
@@ -95,61 +98,60 @@ class Mirror:
         if not run.is_finished:
             self._client.set_terminated(run.id)
 
-    def _log_configuration(self, identity: str, row: Row, parent: _Run) -> None:
-        results, entry = self._results, row.entry
-        name, comparison = results.name_of(row), results.comparisons.get(entry.id)
-        errors = sorted({cell.error for cell in row.cells if cell.error})
+    def _log_configuration(self, identity: str, row: ScoredRow, parent: _Run) -> None:
+        results = self._results
+        name, comparison = results.name_of(row), results.comparisons.get(row.id)
+        errors = sorted({cell.error for cell in row.cell_results if cell.error})
         tags = {
             _PARENT: parent.id,
             _NAME: name[:250],
             "study.current": "true",
-            "study.role": "pruned" if entry.pruned else entry.role,
-            "study.seeds": " ".join(str(cell.seed) for cell in row.cells if cell.metrics)[:5000],
+            "study.role": "pruned" if row.pruned else row.role,
+            "study.seeds": " ".join(str(cell.seed) for cell in row.cell_results if cell.metrics)[:5000],
             "study.verdict": comparison.verdict if comparison else "",
             "study.settings": results.settings_of(row)[:5000],
             "study.error": "; ".join(errors)[:2000],
         }
-        version = digest(tags, [cell.status for cell in row.cells], comparison and comparison.difference.mean)
+        version = digest(tags, [cell.status for cell in row.cell_results], comparison and comparison.difference.mean)
         run = self._open(identity, name, {_PARENT: parent.id, "study.seeds": tags["study.seeds"]})
         if run.tags.get("study.version") == version and run.tags[_PARENT] == parent.id and run.is_finished:
             return
-        params = {"method": entry.method, **entry.params, **{k: v for k, v in entry.labels.items() if v is not None}}
-        count = len(row.cells) - row.count("pending")
-        # A number is a metric too, because MLflow sorts parameters as text.
-        points = [(f"param.{k}", v, 0) for k, v in entry.params.items() if type(v) in (int, float)]
-        points += [("seeds", count, count), ("failed", row.count("failed"), count)]
-        for metric in results.metrics:
-            if estimate := row.estimate(metric):
-                points.append((metric, estimate.mean, count))
-                if is_score(metric):
-                    spreads = {"std": estimate.std, "ci95": estimate.margin}
-                    points += [(f"{metric}_{kind}", v, count) for kind, v in spreads.items() if v is not None]
-            elif run.tags.get("study.version") and row.count("failed") and any(metric in c.metrics for c in row.cells):
-                points.append(
-                    (metric, float("nan"), count)
-                )  # an added seed failed, so the earlier mean no longer holds
-        points += [(f"seed/{k}", v, cell.seed) for cell in row.cells for k, v in cell.metrics.items() if is_score(k)]
-        if comparison:
-            points.append(("difference", comparison.difference.mean, count))
-        elif run.tags.get("study.verdict"):
-            points.append(("difference", float("nan"), count))
-        for curve_name, (curve,) in results.curves(row, seeds=1).items():
-            steps = [int(x) for x in curve.x] if all(x % 1 == 0 for x in curve.x) else range(len(curve.x))
-            thinned = list(zip(curve.y, steps))[:: -(-len(curve.x) // _CURVE_POINTS)]
-            points += [(f"curve/{curve_name}", y, step) for y, step in thinned if isfinite(y)]
+        params = {"method": row.method, **row.params, **{k: v for k, v in row.coordinates.items() if v is not None}}
+        points = self._points(row, run)
         self._write(run, points, params, tags | {"study.version": version})
-        # The duration is the training time of all seeds, shared stages included.
+        # The run's duration is the training time of all its seeds, shared stages included.
         seconds = sum(
-            v
-            for cell in row.cells
-            for k, v in cell.metrics.items()
-            if k.removesuffix("_seconds") in entry.cells[cell.seed]
+            cell.metrics.get(f"{stage}_seconds", 0) for cell in row.cell_results for stage in row.cells[cell.seed]
         )
         self._client.set_terminated(run.id, "FAILED" if errors else "FINISHED", run.started + round(1e3 * seconds))
 
-    def _write(
-        self, run: _Run, points: list[tuple[str, float, int]], params: Mapping[str, Any], tags: Mapping[str, str]
-    ) -> None:
+    def _points(self, row: ScoredRow, run: _Run) -> list[_Point]:
+        """A mean's step is its number of seeds. MLflow cannot remove a metric, so one that no longer holds gets NaN."""
+        results, seeds = self._results, len(row.cells) - row.count("pending")
+        # A number is a metric too, because MLflow sorts parameters as text.
+        points = [(f"param.{name}", value, 0) for name, value in row.params.items() if type(value) in (int, float)]
+        points += [("seeds", seeds, seeds), ("failed", row.count("failed"), seeds)]
+        has_since_failed = run.tags.get("study.version") and row.count("failed")
+        for metric in results.metrics:
+            if estimate := row.estimate(metric):
+                points.append((metric, estimate.mean, seeds))
+                if is_score(metric) and estimate.std is not None:
+                    points += [(f"{metric}_std", estimate.std, seeds), (f"{metric}_ci95", estimate.margin, seeds)]
+            elif has_since_failed and any(metric in cell.metrics for cell in row.cell_results):
+                points.append((metric, nan, seeds))
+        for cell in row.cell_results:
+            points += [(f"seed/{name}", value, cell.seed) for name, value in cell.metrics.items() if is_score(name)]
+        if comparison := results.comparisons.get(row.id):
+            points.append(("difference", comparison.difference.mean, seeds))
+        elif run.tags.get("study.verdict"):
+            points.append(("difference", nan, seeds))
+        for name, (curve,) in results.curves(row, seeds=1).items():
+            steps = [int(x) for x in curve.x] if all(x % 1 == 0 for x in curve.x) else range(len(curve.x))
+            thinned = list(zip(curve.y, steps))[:: ceil(len(curve.x) / _CURVE_POINTS)]
+            points += [(f"curve/{name}", y, step) for y, step in thinned if isfinite(y)]
+        return points
+
+    def _write(self, run: _Run, points: list[_Point], params: Mapping[str, Any], tags: Mapping[str, str]) -> None:
         """The version tag goes last or in the same request, so a write that was cut short is made again."""
         from mlflow.entities import Metric, Param, RunTag
 
@@ -191,7 +193,7 @@ class Mirror:
 
         results = self._results
         version, files = published(results.folder)
-        # Not the client's own, which it keeps by run id even after the folder has moved.
+        # The client cannot delete artifacts.
         location = self._client.get_run(parent.id).info.artifact_uri
         repository = get_artifact_repository(location, tracking_uri=self._client.tracking_uri)
         listed = {entry.path for entry in repository.list_artifacts("")}
@@ -209,23 +211,6 @@ class Mirror:
             "study.version": version,
         }.items():
             self._client.set_tag(parent.id, name, value)
-
-
-def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
-    """A deleted experiment's name cannot be used again, so one that was deleted is restored."""
-    from mlflow.exceptions import MlflowException
-
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
-        try:
-            location = artifacts and (artifacts / digest(name)[:12]).as_uri()
-            return str(client.create_experiment(name, location, _KIND))
-        except MlflowException:  # another process was faster, or the server is at fault
-            if (experiment := client.get_experiment_by_name(name)) is None:
-                raise
-    if experiment.lifecycle_stage == "deleted":
-        client.restore_experiment(experiment.experiment_id)
-    return str(experiment.experiment_id)
 
 
 def _key(name: str) -> str:

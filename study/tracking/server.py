@@ -7,17 +7,21 @@ import os
 import re
 import sqlite3
 import uuid
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
-from study.store.files import PARTIAL
+from dglmodels.files import atomically
+from study.environment import environment
 
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+# A pooled connection would go on writing to a database that has since been deleted.
+_NO_POOL = {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}
 _CREDENTIALS = re.compile(r"(?<=://)([^/\s]*)@")
 
 
@@ -33,9 +37,8 @@ class Server:
         return re.sub(r"(?<=://).*@", "", self.remote).partition("?")[0] if self.remote else str(self.database)
 
     def redact(self, text: str) -> str:
-        user, _, password = (
-            (re.findall(r"://(.*)@", self.uri) or [""])[0].partition(":") if self.remote else ("", "", "")
-        )
+        credentials = re.search(r"://(.*)@", self.remote or "")
+        user, _, password = (credentials[1] if credentials else "").partition(":")
         query = [pair.partition("=")[2] for pair in self.uri.partition("?")[2].split("&")]
         secrets = [
             password or user,
@@ -54,55 +57,53 @@ class Server:
         # MLflow's and urllib3's own messages may hold the URI, credentials and all.
         for name in ("mlflow", "alembic", "urllib3"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        if not self.remote:
-            with FileLock(self._lock):
-                self._prepare_database()
-        return mlflow.MlflowClient(self.uri)
+        if self.remote:
+            return mlflow.MlflowClient(self.uri)
+        with FileLock(self._lock), environment(_NO_POOL):
+            if not _has_tables(self.database):
+                self._create_database()
+            return mlflow.MlflowClient(self.uri)
 
-    def _prepare_database(self) -> None:
-        """Creation is not atomic in MLflow, so it happens under another name."""
-        from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
-        from sqlalchemy import event
+    def _create_database(self) -> None:
+        """MLflow creates its tables in many steps, so that happens under another name."""
+        import mlflow
 
         if self.database.exists():
-            try:
-                self._follow_move()
-                return
-            except sqlite3.OperationalError as error:
-                if "no such table" not in str(error):
-                    raise
-            except sqlite3.DatabaseError:
-                pass
             self.database.replace(self.database.with_name(f"mlflow.db.damaged-{uuid.uuid4().hex[:8]}"))
-        partial = self.database.with_name(uuid.uuid4().hex + PARTIAL)
-        engine = create_sqlalchemy_engine(_sqlite_uri(partial))
-        # Hundreds of migrations would each wait for the disk, and the file only counts once it is renamed.
-        event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
-        _initialize_tables(engine)
-        engine.dispose()
         self.database.with_name("mlflow.db-journal").unlink(missing_ok=True)
-        partial.replace(self.database)
-        _forget_connections(self.uri)
+        with atomically(self.database) as partial, _without_waiting_for_the_disk(partial):
+            mlflow.MlflowClient(_sqlite_uri(partial))
 
-    def _follow_move(self) -> None:
-        """MLflow stores artifact paths absolute, and finds nothing after the folder has moved."""
-        here = self.artifacts.as_uri()
-        with closing(sqlite3.connect(self.database, timeout=60)) as database, database:
-            for (location,) in database.execute("SELECT artifact_location FROM experiments").fetchall():
-                before, found, _ = location.rpartition("/mlartifacts/")
-                if found and (before := f"{before}/mlartifacts") != here:
-                    for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
-                        moved = f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE instr({column}, ?) = 1"
-                        database.execute(moved, (here, len(before) + 1, before))
+
+def _has_tables(database: Path) -> bool:
+    """A missing, empty or damaged file has none."""
+    if not database.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            (changes,) = connection.execute("PRAGMA schema_version").fetchone()
+            return bool(changes)
+    except sqlite3.OperationalError:  # it is locked or unreadable, which is no damage
+        raise
+    except sqlite3.DatabaseError:
+        return False
+
+
+@contextmanager
+def _without_waiting_for_the_disk(database: Path) -> Iterator[None]:
+    """Each of hundreds of migrations would wait, although the file only counts once it is renamed."""
+    from sqlalchemy import Engine, event
+
+    def on_connect(connection: Any) -> None:
+        if database.name in str(connection.engine.url):
+            connection.connection.execute("PRAGMA synchronous = OFF")
+
+    event.listen(Engine, "engine_connect", on_connect)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "engine_connect", on_connect)
 
 
 def _sqlite_uri(path: Path) -> str:
     return f"sqlite:///{re.sub('[%?#]', lambda match: quote(match[0]), str(path))}"
-
-
-def _forget_connections(uri: str) -> None:
-    """In a long-lived process, MLflow's pool may still hold a file that has since been deleted."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    if engine := SqlAlchemyStore._engine_map.get(uri):
-        engine.dispose()

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from study.interface.method import Method, Stage
-from study.interface.params import Param
+from dglmodels.spec.method import Method, Stage
+from dglmodels.spec.params import Param
 from study.usercode.loading import running
 from study.usercode.snapshot import UserCode
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dglmodels.data.folders import cache_folder
-from study.store.files import write_atomically
+from dglmodels.files import write_atomically
 from study.usercode.snapshot import Access, UserCode
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
+
+from dglmodels.files import file_digest
 
 _HASHED_EVERY_TIME = 1 << 20
 
@@ -72,7 +73,7 @@ def checksum(path: Path) -> str | None:
     try:
         status = path.stat()
         if status.st_size <= _HASHED_EVERY_TIME:
-            return hashlib.sha256(path.read_bytes()).hexdigest()
+            return file_digest(path)
         return _large_checksum(path, status.st_size, status.st_ctime_ns)
     except OSError:
         return None
@@ -80,8 +81,7 @@ def checksum(path: Path) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _large_checksum(path: Path, size: int, changed_at: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_digest(path)
 
 
 def listing(folder: Path) -> list[str] | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from safetensors.torch import load, save
 
-from dglmodels.core.members import Weights
+from dglmodels.nn.weights import Weights
 
 
 class SentCheckpoints:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,13 +12,12 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dglmodels.core.features import Features, as_features
-from dglmodels.core.graph import Graph
-from dglmodels.data.features import FeatureRecipe, Matrix
+from dglmodels.data.scaling import Matrix, Scaling
 from dglmodels.data.splits import Split, make_split, separate
-from study.worker.job import DataSpec
+from dglmodels.nn.features import Features, as_features
+from dglmodels.nn.graph import Graph
+from study.parcel import DataSpec, Fetch
 
-Fetch = Callable[[str], Mapping[str, np.ndarray]]
 Value = TypeVar("Value")
 _KEPT = 6
 
@@ -51,15 +50,14 @@ class DataCache:
 
     def features(self, spec: DataSpec, device: torch.device) -> Features:
         def build() -> Features:
-            x = self._raw_features(spec)
-            return as_features(self.recipe(spec, FeatureRecipe(width=x.shape[1])).scale(x), device)
+            return as_features(self.scaling(spec).scale(self._raw_features(spec)), device)
 
         return self._keep((spec.arrays["features"], spec.normalize, spec.arrays.get("roles"), device), build)
 
-    def recipe(self, spec: DataSpec, raw: FeatureRecipe) -> FeatureRecipe:
+    def scaling(self, spec: DataSpec) -> Scaling:
         """Standardising goes by the data's own training nodes where it has any, so that no seed changes features."""
         roles = self._roles(spec)
-        return raw.normalizing(str(spec.normalize), self._raw_features(spec), None if roles is None else roles == 1)
+        return Scaling.fit(str(spec.normalize), self._raw_features(spec), None if roles is None else roles == 1)
 
     def text(self, spec: DataSpec, device: torch.device) -> Tensor:
         def build() -> Tensor:

@@ -8,9 +8,9 @@ import traceback
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from study.store.records import OUT_OF_MEMORY, Record, Result
+from study.parcel import PlannedTask
+from study.store.records import OUT_OF_MEMORY, Record
 from study.usercode.place import own_traceback, with_own_paths
-from study.worker.job import Job
 
 _MACHINE_ERRORS = (OSError, ImportError, MemoryError, subprocess.SubprocessError)
 _MACHINE_MODULES = (
@@ -52,16 +52,22 @@ def reason_of(error: BaseException) -> str:
     return f"{type(error).__name__}: {with_own_paths(lines[0])}" if lines else repr(error)
 
 
-def failed(job: Job, error: BaseException, expected_bytes: float | None, place: Mapping[str, Any]) -> Result:
+def failed(task: PlannedTask, error: BaseException, place: Mapping[str, Any]) -> Record:
     reason = reason_of(error)
     if is_out_of_memory(error):
-        sizes = [name for name in job.params if name.endswith(("batch_size", "width", "nodes"))]
-        need = "more" if expected_bytes is None else f"about {expected_bytes / 2**30:.1f} GB"
+        sizes = [name for name in task.params if name.endswith(("batch_size", "width", "nodes"))]
+        need = f"about {task.cost.memory / 2**30:.1f} GB" if task.cost else "more"
         advice = f"Set or lower {', '.join(sizes)}" if sizes else "Use a larger device"
         device = "CPU" if place["device"] == "cpu" else "GPU"
         reason = f"{OUT_OF_MEMORY} on the {device}: one cell needs {need}. {advice}. {reason}"
-    record = Record(key=job.key, stage=job.stage, error=reason, traceback=own_traceback(error), place=place)
-    return Result(record, None, transient=is_machine_fault(error))
+    return Record(
+        key=task.key,
+        stage=task.stage,
+        error=reason,
+        traceback=own_traceback(error),
+        place=place,
+        transient=is_machine_fault(error),
+    )
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

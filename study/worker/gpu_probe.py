@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from dglmodels.core.hardware import gpu_problem
+from dglmodels.kernels.hardware import gpu_problem
 
 if __name__ == "__main__":
     problem = gpu_problem(0)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import psutil
 import torch
 
-from dglmodels.core.hardware import release_freed_memory
+from dglmodels.kernels.hardware import release_freed_memory
 
 
 @contextmanager

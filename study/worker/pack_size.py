@@ -1,4 +1,4 @@
-"""How many jobs of one shape train as one model."""
+"""How many tasks of one shape train as one model."""
 
 from __future__ import annotations
 
@@ -6,25 +6,25 @@ import math
 
 import torch
 
-from study.worker.job import Settings
+from study.options import WorkerOptions
 
 _SHARE_OF_FREE_MEMORY = 0.7
 
 
 class PackSizer:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, options: WorkerOptions) -> None:
+        self._options = options
         self._limits: dict[str, int] = {}
         """By shape, where a larger pack ran out of memory."""
 
     def size(self, shape: str, waiting: int, member_bytes: float, device: torch.device) -> int:
-        """The next pack's. The waiting jobs are dealt evenly to as few packs as fit."""
+        """The next pack's. The waiting tasks are dealt evenly to as few packs as fit."""
         if device.type == "cpu":
             # On a CPU a pack saves little, and a model alone repeats to the last bit.
-            most = self._settings.members or 1
+            most = self._options.members or 1
         else:
             fitting = int(_SHARE_OF_FREE_MEMORY * self._free_gpu_bytes() / max(member_bytes, 1))
-            most = min(max(fitting, 1), self._settings.members or waiting)
+            most = min(max(fitting, 1), self._options.members or waiting)
         packs = math.ceil(waiting / min(most, self._limits.get(shape, most)))
         return math.ceil(waiting / packs)
 
@@ -33,5 +33,5 @@ class PackSizer:
 
     def _free_gpu_bytes(self) -> float:
         free, total = torch.cuda.mem_get_info()
-        ours = min(free + torch.cuda.memory_reserved(), self._settings.gpu_share * total)
+        ours = min(free + torch.cuda.memory_reserved(), self._options.gpu_share * total)
         return ours - torch.cuda.memory_allocated()

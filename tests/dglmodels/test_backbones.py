@@ -1,6 +1,7 @@
 """Each backbone against DGL's layers or its formula, and the contract that all of them keep."""
 
-from dataclasses import replace
+import inspect
+from importlib import import_module
 from math import comb
 
 import dgl
@@ -8,18 +9,21 @@ import numpy as np
 import pytest
 import torch
 
-from dglmodels.backbones.base import BackboneConfig
-from dglmodels.backbones.cobformer import Partition
-from dglmodels.backbones.registry import BACKBONES, build_backbone
-from dglmodels.core.features import feature_rows
-from dglmodels.core.graph import DenseGraph, Graph
-from dglmodels.core.members import Members
+from dglmodels.backbones import model_module
+from dglmodels.backbones.build import build_backbone
+from dglmodels.backbones.cobformer.partition import Partition
+from dglmodels.backbones.registry import BACKBONES
+from dglmodels.classifier.fit import FitConfig, fit
+from dglmodels.classifier.model import Classifier, Head
+from dglmodels.classifier.predictor import Predictor
+from dglmodels.condensation.spec import EVALUATOR
 from dglmodels.data.demo import generate
 from dglmodels.data.graph import build
-from dglmodels.predictor import Predictor
-from dglmodels.supervised import Classifier, fit
-from study.methods.backbone_params import EVALUATORS, MODELS
-from tests.small import DATA, close, dense_smoothing, problem
+from dglmodels.nn.features import feature_rows
+from dglmodels.nn.graph import DenseGraph, Graph
+from dglmodels.spec.config import construct
+from dglmodels.training.loop import Trainer
+from tests.small import DATA, close, defaults, dense_smoothing, problem, runtime
 
 X = torch.tensor(DATA.x)
 GRAPH = dgl.to_bidirected(dgl.graph(tuple(DATA.edges), num_nodes=DATA.nodes))
@@ -38,12 +42,22 @@ class OwnNet(torch.nn.Module):
         return self.conv(graph, torch.dropout(self.norm(x), 0.2, self.training), edge_weight=edge_weight)
 
 
-def config(model, **changes):
-    return BackboneConfig(**{"model": model, "width": 16, "order": 3, "parts": 5, "epochs": 20} | changes)
+def params(model, **changes):
+    small = {"model": model, "width": 16, "order": 3, "parts": 5, "epochs": 20, "dropout": 0.1, "lr": 0.02}
+    return (
+        {name: value for name, value in defaults("supervised", "backbone").items() if "*" not in name} | small | changes
+    )
+
+
+def trained(settings, small, dtype=torch.float32):
+    pack = runtime(dtype=dtype)
+    net = Classifier(build_backbone(pack, 40, 16, settings), Head(pack, 16, 3, settings["dropout"]))
+    (history,) = fit(Trainer(pack), net, small, construct(FitConfig, settings))
+    return net, history
 
 
 def backbone(model, outputs=16, **changes):
-    net = build_backbone(Members([0]), [config(model, **changes)], 40, outputs).eval()
+    net = build_backbone(runtime(), 40, outputs, params(model, **changes)).eval()
     with torch.no_grad():
         for parameter in net.parameters():  # biases start at 0, where a mistake would hide
             parameter += 0.1 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(1))
@@ -138,8 +152,14 @@ def test_a_users_module_cannot_write_to_the_shared_features():
     assert torch.equal(net(small.graph, small.x), net(small.graph, small.x)) and torch.equal(small.x[0], X)
 
 
-def test_the_study_offers_every_backbone():
-    assert set(MODELS) == set(BACKBONES)
+@pytest.mark.parametrize("name", BACKBONES)
+def test_a_model_takes_what_its_spec_declares_and_has_no_defaults_of_its_own(name):
+    spec, arguments = BACKBONES[name], inspect.signature(import_module(model_module(name)).MODEL).parameters.values()
+    taken = {argument.name for argument in arguments if argument.kind is argument.KEYWORD_ONLY}
+    assert taken - {"width", "dropout"} == {param.name for param in spec.params}
+    assert all(argument.default is argument.empty for argument in arguments)
+    assert all(param.search for param in spec.params)
+    assert spec.defaults.keys() <= taken | {"lr", "weight_decay", "epochs"}
 
 
 @pytest.mark.parametrize("model", [*BACKBONES, OwnNet])
@@ -158,14 +178,14 @@ class TestContract:
 
     def test_the_receptive_field_gives_the_whole_graphs_outputs(self, model):
         net, small, nodes = backbone(model), problem(), np.array([7, 3, 50])
-        assert (net.hops is None) == (model in ("difformer", "cobformer", OwnNet))
+        assert (net.hops is None) == (model is OwnNet or BACKBONES[model].attends_to_all_nodes)
         if net.hops is not None:
             field = small.graph.around(nodes, net.hops)
             close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
 
     @pytest.mark.parametrize(("sparse", "sparse_cost"), [(False, 0), (True, 0), (True, 1000)])
     def test_a_precomputed_view_gives_the_same_outputs(self, model, sparse, sparse_cost, monkeypatch):
-        monkeypatch.setattr("dglmodels.core.problem._SPARSE_COST_ON_A_CPU", sparse_cost)
+        monkeypatch.setattr("dglmodels.training.problem._SPARSE_COST_ON_A_CPU", sparse_cost)
         net = backbone(model)
         view = problem(sparse=sparse).validation(net.hops)
         faster = net.precomputed(view)
@@ -174,34 +194,33 @@ class TestContract:
 
     @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
     def test_it_learns_and_its_stored_weights_score_the_same(self, model, dtype):
-        small, settings = problem(split="random"), [config(model, epochs=60, dropout=0.1, lr=0.02)]
-        net = Classifier(Members([0], dtype=dtype), settings, 40, 3)
-        (history,) = fit(net, small)
-        losses = history.curves["loss"][1]
+        small, settings = problem(split="random"), params(model, epochs=60)
+        net, history = trained(settings, small, dtype)
+        losses = history.curves["loss"].y
         assert losses[-1] < 0.8 * losses[0]
         logits = Predictor.of(net)(small.graph, small.x)
         if dtype == torch.float32:
-            assert small.labels.score(logits)[0]["val_accuracy"] >= max(history.curves["val_accuracy"][1]) - 1e-6
-        again = Predictor.from_weights(Members([9]), settings, 40, 3, Predictor.of(net).weights())
+            assert small.labels.score(logits)[0]["val_accuracy"] >= max(history.curves["val_accuracy"].y) - 1e-6
+        again = Predictor.from_weights(runtime(9), 40, 3, settings, Predictor.of(net).weights()[0])
         assert torch.equal(again(small.graph, small.x), logits)
 
 
-@pytest.mark.parametrize("model", [*EVALUATORS, OwnNet])
+@pytest.mark.parametrize("model", [*EVALUATOR.backbones, OwnNet])
 def test_evaluators_take_a_dense_signed_adjacency(model):
     net = backbone(model)
     close(net(DenseGraph(dense_smoothing()[None]), X), net(GRAPH, X))
     assert net(DenseGraph(-dense_smoothing()[None]), X).isfinite().all()
 
 
-@pytest.mark.parametrize("model", ["gcn", "sage", "gat", "gin"])
+@pytest.mark.parametrize("model", [name for name, spec in BACKBONES.items() if spec.can_sample])
 def test_sampling_every_neighbour_is_exact_and_sampling_few_learns(model):
     net, small, nodes = backbone(model), problem(split="random"), np.array([7, 3, 50])
     field = small.graph.sample(nodes, 2, 1000, seed=0)
     close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
-    settings = [replace(config(model), batch_size=20, fanout=2, epochs=12, dropout=0.1)]
-    first, second = (fit(Classifier(Members([0]), settings, 40, 3), small)[0] for _ in range(2))
+    settings = params(model, batch_size=20, fanout=2, epochs=12)
+    first, second = (trained(settings, small)[1] for _ in range(2))
     assert first == second
-    assert first.curves["loss"][1][-1] < 0.9 * first.curves["loss"][1][0]
+    assert first.curves["loss"].y[-1] < 0.9 * first.curves["loss"].y[0]
 
 
 def test_cobformers_parts_are_the_same_every_time(capfd):

@@ -3,32 +3,49 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.functional import one_hot, pad
 
-from dglmodels.condense.gdem.distill import DistillConfig, distill, total_variation
-from dglmodels.condense.gdem.initial import initial_basis
-from dglmodels.condense.gdem.losses import Losses, RealTargets, inner_products
-from dglmodels.condense.gdem.spectrum import laplacian, largest_component, solve
-from dglmodels.condense.small_graph import class_budgets, synthetic_labels
-from dglmodels.core.graph import Graph
-from dglmodels.core.members import Members
+from dglmodels.condensation.small_graph import class_budgets, synthetic_labels
+from dglmodels.data.components import largest_component
 from dglmodels.data.demo import generate
 from dglmodels.data.graph import build
-from tests import reference
-from tests.small import DATA, close, dense_smoothing, problem
+from dglmodels.methods.gdem import losses
+from dglmodels.methods.gdem.distill import DistillConfig, distill, total_variation
+from dglmodels.methods.gdem.fast_losses import InnerProducts, Losses, RealSummary
+from dglmodels.methods.gdem.initial import initial_basis
+from dglmodels.methods.gdem.spectrum import laplacian, solve
+from dglmodels.nn.graph import Graph
+from dglmodels.nn.members import Members
+from dglmodels.spec.config import construct
+from dglmodels.training.loop import Trainer
+from tests.small import DATA, close, close_with_gradients, defaults, dense_smoothing, problem, runtime
 
 SIZE = 9
 
 
 def literal_terms(small, spectrum, keep, u, x, y):
     vectors, values, real_x = spectrum.vectors[:, keep], spectrum.values[keep], torch.tensor(DATA.x)[spectrum.nodes]
-    rows = torch.isin(spectrum.nodes, small.labels.train.rows[0])
-    real = reference.class_directions(vectors, values, real_x, rows, torch.tensor(DATA.y)[spectrum.nodes][rows], 3)
-    ours = reference.class_directions(u, values, x, slice(None), y, 3)
+    is_training = torch.isin(spectrum.nodes, small.labels.train.rows[0])[:, None]
+    membership = torch.where(is_training, one_hot(torch.tensor(DATA.y)[spectrum.nodes], 3).float(), 0)
+    real_h = losses.class_directions(vectors, values, real_x, membership)
+    synthetic_h = losses.class_directions(u, values, x, one_hot(y, 3).float())
     return (
-        reference.eigenbasis_loss(vectors, real_x, u, x),
-        reference.discrimination_loss(real, ours),
-        reference.orthogonality_loss(u),
+        losses.matching_loss(losses.projections(vectors, real_x), losses.projections(u, x)),
+        losses.discrimination_loss(real_h, synthetic_h),
+        losses.orthogonality_loss(u),
     )
+
+
+def config(**changes):
+    return construct(DistillConfig, defaults("gdem", "distill") | changes)
+
+
+def test_the_literal_losses_on_values_worked_out_by_hand():
+    apart = torch.tensor([[1.0, 0.0], [0.0, 1.0]])
+    assert losses.matching_loss(apart, -apart) == 0  # an eigenvector's sign is arbitrary
+    assert losses.matching_loss(apart, apart.flip(0)) == pytest.approx(2 / 2**2)
+    assert losses.discrimination_loss(apart, apart) == 0 and losses.discrimination_loss(apart, apart.flip(0)) == 1
+    assert losses.orthogonality_loss(2 * apart) == pytest.approx(2 * 3**2 / 2**2)
 
 
 @pytest.mark.parametrize("sparse", [True, False])
@@ -39,20 +56,11 @@ def test_closed_forms_and_their_gradients_equal_the_literal_losses(count, sparse
     spectrum, y = solve(small.graph, SIZE), synthetic_labels(small.labels, SIZE)
     keep = spectrum.choose(count, 0.7)
     u, x = torch.randn(SIZE, count, requires_grad=True), torch.randn(SIZE, 40, requires_grad=True)
-    real = RealTargets.of(small, [spectrum], [keep], SIZE)
-    losses, padded, products = (
-        Losses(real, y),
-        torch.nn.functional.pad(u, (0, SIZE - count))[None],
-        inner_products(x[None], real),
-    )
-    ours = losses.matching(padded, products), losses.discrimination(padded, products), losses.orthogonality(padded)
+    real = RealSummary.of(small, [spectrum], [keep], SIZE)
+    fast, padded, products = Losses(real, y), pad(u, (0, SIZE - count))[None], InnerProducts.of(x[None], real)
+    ours = fast.matching(padded, products), fast.discrimination(padded, products), fast.orthogonality(padded)
     for mine, theirs in zip(ours, literal_terms(small, spectrum, keep, u, x, y[0])):
-        close(mine[0], theirs)
-        grads = [
-            torch.autograd.grad(v.sum(), [u, x], retain_graph=True, materialize_grads=True) for v in (mine, theirs)
-        ]
-        for grad, expected in zip(*grads):
-            close(grad, expected)
+        close_with_gradients(mine[0], theirs, [u, x])
 
 
 @pytest.mark.parametrize("adjacency", ["laplacian", "filter"])
@@ -61,8 +69,8 @@ def test_distillation_follows_algorithm_1(adjacency):
     small, members, start = problem(), Members([0]), torch.randn(1, SIZE, 40)
     spectrum, y = solve(small.graph, SIZE), synthetic_labels(small.labels, SIZE)
     rates = {"basis_lr": 0.01, "feature_lr": 0.02, "basis_steps": 3, "feature_steps": 2, "epochs": 20}
-    config = DistillConfig(eigenvectors=6, alpha=1, beta=0.1, gamma=0.5, adjacency=adjacency, **rates)
-    (graph,), (history,) = distill(members, [config], small, [spectrum], start, y)
+    settings = config(eigenvectors=6, alpha=1, beta=0.1, gamma=0.5, adjacency=adjacency, **rates)
+    (graph,), (history,) = distill(Trainer(runtime()), settings, small, [spectrum], start, y)
 
     keep = spectrum.choose(6, 0.8)
     u, x = (
@@ -76,11 +84,11 @@ def test_distillation_follows_algorithm_1(adjacency):
         u.grad = x.grad = None
         expected[-1].backward()
         optimizers[step % 5 >= 3].step()
-    close(history.curves["loss"][1], torch.stack(expected), 1e-4)
+    close(history.curves["loss"].y, torch.stack(expected), 1e-4)
     values = spectrum.values[keep]
     built = torch.eye(SIZE) - u * values @ u.T if adjacency == "laplacian" else u * (1 - values) @ u.T
     close(graph.adjacency, built, 1e-3)
-    close(history.curves["total_variation"][1][-1], 1 - (x.T @ built @ x).trace() / x.square().sum(), 1e-3)
+    close(history.curves["total_variation"].y[-1], 1 - (x.T @ built @ x).trace() / x.square().sum(), 1e-3)
 
 
 @pytest.mark.parametrize("sparse", [True, False])
@@ -107,7 +115,7 @@ HARD_GRAPHS = {
 def test_both_ends_of_the_spectrum_are_right_and_repeatable(name, dense_below):
     graph = Graph(HARD_GRAPHS[name], 400)
     found, again = (solve(graph, 12, dense_below=dense_below) for _ in range(2))
-    nodes = largest_component(graph)
+    nodes = largest_component(graph.adjacency)
     matrix = torch.tensor(laplacian(graph.adjacency[nodes][:, nodes]).toarray())
     exact = torch.linalg.eigvalsh(matrix.double())
     close(found.values, torch.cat([exact[:12], exact[-12:]]), 1e-4)
@@ -128,8 +136,8 @@ def test_a_class_outside_the_largest_component_keeps_its_nodes_and_stays_finite(
     data = build("two rings", np.concatenate([ring(40), 40 + ring(10)], 1), x=DATA.x[:50], y=y, splits=splits)
     small = problem(data=data)
     labels, start = synthetic_labels(small.labels, 6), torch.rand(1, 6, 40)
-    config = DistillConfig(eigenvectors=6, epochs=30)
-    (graph,), (history,) = distill(Members([0]), [config], small, [solve(small.graph, 6)], start, labels)
+    settings = config(eigenvectors=6, epochs=30)
+    (graph,), (history,) = distill(Trainer(runtime()), settings, small, [solve(small.graph, 6)], start, labels)
     assert history.diverged_at is None and graph.adjacency.isfinite().all() and 2 in graph.y
 
 

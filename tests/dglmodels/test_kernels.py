@@ -2,14 +2,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
-from sklearn.metrics import f1_score
 
-from dglmodels.core.adam import Adam, Group
-from dglmodels.core.dense import matmul
-from dglmodels.core.labels import macro_f1
-from dglmodels.core.members import Members
-from dglmodels.core.sparse import Sparse
-from tests.small import CPU, close
+from dglmodels.kernels.adam import Adam, Group
+from dglmodels.kernels.dense import matmul
+from dglmodels.kernels.sparse import Sparse
+from tests.small import CPU, close, runtime
 
 
 @pytest.mark.parametrize(("rows", "inner", "columns"), [(5, 4, 3), (300, 200, 100), (300, 100, 200)])
@@ -47,7 +44,7 @@ def test_a_sparse_matrix_survives_scipy_sorting_it():
 
 def test_adam_gives_each_member_its_own_settings():
     torch.manual_seed(0)
-    rates, decays = [0.1, 0.1, 0.01], [0, 0.5, 0.5]
+    rates, decays = (0.1, 0.1, 0.01), (0, 0.5, 0.5)
     packed = torch.nn.Parameter(torch.randn(3, 5, 4))
     alone = [torch.nn.Parameter(member.detach().clone()) for member in packed]
     ours = Adam(Group([packed], rates, decays))
@@ -61,19 +58,12 @@ def test_adam_gives_each_member_its_own_settings():
 
 
 def test_dropout_masks_have_the_rate_and_are_new_at_every_call():
-    members, masks = Members([3, 4]), []
+    pack, masks = runtime(3, 4), []
     for epoch in range(100):
-        members.start_epoch(epoch)
-        masks += [members.dropout_mask((0.1, 0.5), 500, torch.float32) for _ in range(2)]
+        pack.clock.start_epoch(epoch)
+        masks += [pack.masks.next((0.1, 0.5), 500, torch.float32) for _ in range(2)]
     masks = torch.stack(masks)
     close((masks == 0).float().mean((0, 2)), [0.1, 0.5], 0.02)
     close(masks.mean((0, 2)), [1, 1], 0.02)
     between_calls = np.corrcoef(masks[:, 1].numpy())[np.triu_indices(200, 1)]
     assert np.abs(between_calls).max() < 0.25
-
-
-def test_macro_f1_is_scikit_learns():
-    rng = np.random.default_rng(0)
-    for _ in range(20):
-        truth, predicted = rng.integers(6, size=12), rng.integers(8, size=12)
-        assert macro_f1(truth, predicted) == pytest.approx(f1_score(truth, predicted, average="macro"))

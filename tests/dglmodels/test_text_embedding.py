@@ -7,7 +7,7 @@ from sentence_transformers import SentenceTransformer, models
 from transformers import AutoModel
 
 from dglmodels import text_embedding
-from dglmodels.data.graph import DataError
+from dglmodels.errors import DataError
 from dglmodels.text_embedding import Encoder, EncoderConfig, embed_to_file
 from tests.encoders import WORDS, save_encoder, word_tokenizer
 from tests.small import close

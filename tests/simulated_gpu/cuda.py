@@ -13,7 +13,7 @@ from tests.simulated_gpu.graphs import Graph
 
 @contextmanager
 def simulated_gpu(**faults):
-    import dglmodels.core.hardware  # noqa: F401
+    import dglmodels.kernels.hardware  # noqa: F401
 
     gpu, stream = Gpu(**faults), SimpleNamespace(wait_stream=lambda other: None)
     with ExitStack() as stack:
@@ -46,9 +46,9 @@ def simulated_gpu(**faults):
         }
         stack.enter_context(patch.multiple(torch.cuda, **calls))
         stack.enter_context(patch.object(torch.backends.cuda, "is_built", lambda: True))
-        stack.enter_context(patch.object(sys.modules["dglmodels.core.hardware"], "gpu_device", device))
+        stack.enter_context(patch.object(sys.modules["dglmodels.kernels.hardware"], "gpu_device", device))
         try:
             yield gpu
         finally:
-            if capture := sys.modules.get("dglmodels.core.capture"):
+            if capture := sys.modules.get("dglmodels.kernels.capture"):
                 capture._side_stream.cache_clear()

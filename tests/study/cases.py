@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from dglmodels.backbones.registry import BACKBONES
+from dglmodels.condensation.spec import EVALUATOR
 from study.design.blueprint import Blueprint
-from study.engine.inline import run_packed
-from study.methods.backbone_params import EVALUATORS, MODELS
+from study.in_process import run_packed
+from study.options import WorkerOptions
 from study.spec.study import load_study
-from study.worker.job import Settings
 from tests.small import DATA, close
 
 BACKBONE = {"backbone.width": 16, "backbone.epochs": 20}
@@ -31,7 +32,7 @@ CASES = {
             | {"cobformer": {"backbone.parts": 5}, "difformer": {"backbone.layers": 2}}.get(model, {}),
             {"backbone.dropout": [0.2, 0]},
         )
-        for model in MODELS
+        for model in BACKBONES
     },
     "frozen": ("proxy_purifier", ALIGN, {"align.kl_weight": [0.1, 1e-3]}),
     "closed form": (
@@ -62,7 +63,7 @@ CASES = {
             (EVALUATE if m == "sgc" else NARROW) | {"evaluate.model": m},
             {"evaluate.lr": [0.01, 0.03]},
         )
-        for m in EVALUATORS
+        for m in EVALUATOR.backbones
     },
     "herding": ("herding", NARROW, {}),
     "kcenter": ("kcenter", NARROW, {}),
@@ -85,20 +86,20 @@ def save_graph(path, y=None, data=DATA):
 def cells_of(case, graph, seeds=2, **more):
     method, params, grid = CASES[case]
     study = load_study({"method": method, "dataset": graph, "seeds": seeds, "params": params | more, "grid": grid})
-    return Blueprint(study, "float32").enter_design()
+    return Blueprint(study, "float32").design_cells()
 
 
 def run(cells, width=1, device="cpu", reverse=False, precision="float32"):
     """Every task's result."""
-    settings = Settings(device=device, precision=precision, members=width)
+    settings = WorkerOptions(device=device, precision=precision, members=width)
     results = run_packed(cells[:: -1 if reverse else 1], settings)
     for result in results.values():
-        assert result.record.error is None, result.record.traceback or result.record.error
+        assert result.error is None, result.traceback or result.error
     return {task.key: results[task.key] for cell in cells for task in cell.tasks}
 
 
 def assert_same_losses(ours, theirs, tolerance=1e-4):
     assert ours.keys() == theirs.keys()
     for key, result in ours.items():
-        if "loss" in result.record.curves:
-            close(result.record.curves["loss"].y[:20], theirs[key].record.curves["loss"].y[:20], tolerance)
+        if "loss" in result.curves:
+            close(result.curves["loss"].y[:20], theirs[key].curves["loss"].y[:20], tolerance)

@@ -8,19 +8,17 @@ import mlflow
 import psutil
 
 from study.design.blueprint import Blueprint
-from study.engine.estimate import Estimator
-from study.engine.scheduler import Scheduler, at_once
+from study.engine.campaigns import build_manifest, open_campaigns
+from study.options import WorkerOptions
 from study.report.results import Results
-from study.search.campaign import SearchCampaign
-from study.search.journal import open_journal
-from study.search.sampling import quiet_optuna
+from study.schedule.estimate import Estimator
+from study.schedule.scheduler import Scheduler
 from study.spec import yaml_file
 from study.spec.study import load_study
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
 from study.usercode.discoveries import FilesDiscovered
-from study.worker.execute import Executor, Materials
-from study.worker.job import Settings
+from study.worker.execute import Executor
 
 TOY = f"{Path(__file__).with_name('toy.py')}:METHOD"
 
@@ -41,29 +39,24 @@ def train_here(document, results, parcels=None, only=(), precision="fast"):
     scheduler, name = Scheduler(store, Estimator("fast")), blueprint.study.name
     while True:
         try:
-            _work(blueprint, scheduler, results, parcels, Settings(device="cpu", precision=precision))
+            with open_campaigns(blueprint, scheduler) as campaigns:
+                scheduler.start(campaigns)
+                _work(scheduler, blueprint.resolver.arrays, parcels, WorkerOptions(device="cpu", precision=precision))
             break
         except FilesDiscovered:
             blueprint, scheduler = blueprint.with_code_read_again(), scheduler.restarted()
     folder = StudyFolder(results, name)
-    found = Results(folder.save(blueprint.manifest(["study", "run", name], scheduler.faults)), store, folder.path)
+    manifest = build_manifest(blueprint, campaigns, ["study", "run", name], scheduler.faults)
+    found = Results(folder.save(manifest), store, folder.path)
     found.tally = scheduler.tally
     return found
 
 
-def _work(blueprint, scheduler, results, parcels, settings):
-    with quiet_optuna():
-        if blueprint.study.search:
-            journal = open_journal(results, blueprint.study.name)
-            scheduler.start(
-                [SearchCampaign(blueprint, s, scheduler, journal, lambda: None).run() for s in blueprint.slots]
-            )
-        else:
-            scheduler.start([at_once(blueprint.enter_design())])
-        while parcels != 0 and (parcel := scheduler.next_parcel(1, 0)):
-            parcels = parcels and parcels - 1
-            for result in Executor(settings, parcel.tasks[0].dataset.arrays).run(parcel.jobs, Materials(parcel.inputs)):
-                scheduler.finish(result)
+def _work(scheduler, fetch, parcels, options):
+    while parcels != 0 and (parcel := scheduler.next_parcel(1, 0)):
+        parcels = parcels and parcels - 1
+        for record in Executor(options, fetch).run(parcel):
+            scheduler.finish(record)
 
 
 def start(*arguments, cwd, **environment):

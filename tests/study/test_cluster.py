@@ -14,6 +14,8 @@ from tests.small import DATA
 from tests.study.clusters import beside_an_autoscaler, cluster, places
 from tests.study.helpers import command, mlflow_runs, scores, start, toy, train_here, wait_for, write_study
 
+pytestmark = pytest.mark.system
+
 TOY_CODE = Path(__file__).with_name("toy.py").read_text()
 
 

@@ -17,6 +17,8 @@ from study.search.journal import journal_path
 from study.store.store import Store
 from tests.study.helpers import command, is_alive, mlflow_runs, scores, start, toy, train_here, wait_for, write_study
 
+pytestmark = pytest.mark.system
+
 DESIGNS = {
     "grid": {"grid": {"toy.x": [0.1, 0.2, 0.3, 0.4, 0.5], "toy.n": [0, 1, 2, 3]}},
     "search": {"search": {"trials": 18, "batch": 4, "space": ["toy.x", "toy.n"]}},

@@ -68,7 +68,7 @@ def test_a_searchs_trials_keep_the_bases_defaults_and_so_does_its_winners_file(t
         "search": {"trials": 1, "space": {"align.mode": ["joint"]}},
     }
     results = train_here(source, tmp_path)
-    assert {row.entry.params["backbone.dropout"] for row in results.rows} == {0.311}
+    assert {row.params["backbone.dropout"] for row in results.rows} == {0.311}
     command("report", "s", "--results", ".", cwd=tmp_path)
     assert train_here(tmp_path / "s/best.yaml", tmp_path).tally.computed == 0
 

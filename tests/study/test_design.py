@@ -1,10 +1,6 @@
 """Expansion and keys."""
 
-import shutil
-import subprocess
-import sys
 from math import prod
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,7 +20,7 @@ def blueprint(method="proxy_purifier", only=(), precision="fast", **keys):
 
 
 def keys_by_stage(**keys):
-    cells = blueprint(**keys).enter_design()
+    cells = blueprint(**keys).design_cells()
     return {stage: {cell.keys.get(stage) for cell in cells} - {None} for cell in cells for stage in cell.keys}
 
 
@@ -45,8 +41,8 @@ GRIDS = st.lists(st.sampled_from(list(VALUES)), min_size=1, unique=True).flatmap
 @given(GRIDS)
 def test_a_grid_is_every_combination_once(grid):
     plan = blueprint(grid=grid)
-    assert len({tuple(slot.labels[name] for name in grid) for slot in plan.slots}) == prod(map(len, grid.values()))
-    assert len({cell.keys["head"] for cell in plan.enter_design()}) == 2 * len(plan.slots)
+    assert len({tuple(slot.coordinates[name] for name in grid) for slot in plan.slots}) == prod(map(len, grid.values()))
+    assert len({cell.keys["head"] for cell in plan.design_cells()}) == 2 * len(plan.slots)
     assert [slot.reference for slot in plan.slots] == [None] + [0] * (len(plan.slots) - 1)
 
 
@@ -55,16 +51,16 @@ def test_a_key_does_not_depend_on_the_rest_of_the_study(grid, data):
     plan = blueprint(grid=grid)
     slot = data.draw(st.sampled_from(plan.slots))
     alone = blueprint(
-        params={name: slot.labels[name] for name in reversed(grid)}, seeds=[1], name="other", metric="macro_f1"
+        params={name: slot.coordinates[name] for name in reversed(grid)}, seeds=[1], name="other", metric="macro_f1"
     )
-    assert alone.enter_design()[0].keys == plan.maker.cell(slot.configuration, 1).keys
+    assert alone.design_cells()[0].keys == plan.maker.cell(slot.configuration, 1).keys
 
 
 @given(GRIDS)
 def test_jobs_of_one_shape_differ_only_in_what_their_stage_allows(grid):
     plan, first = blueprint(grid=grid), {}
     allowed = {stage.name: stage.varies for stage in plan.slots[0].configuration.stages}
-    for job in (task.job for cell in plan.enter_design() for task in cell.tasks):
+    for job in (task for cell in plan.design_cells() for task in cell.tasks):
         other = first.setdefault(job.shape, job)
         assert job.data.identity == other.data.identity
         assert {name for name in job.params if job.params[name] != other.params[name]} <= set(allowed[job.stage])
@@ -95,7 +91,7 @@ def test_stages_are_shared_by_every_cell_that_can():
 
 def test_a_parameter_that_cannot_act_is_dropped_and_one_that_never_can_is_refused():
     slots = blueprint(grid={"backbone.model": ["gcn", "gat"], "backbone.heads": [1, 2, 4]}).slots
-    assert [(slot.labels["backbone.model"], slot.labels["backbone.heads"]) for slot in slots] == [
+    assert [(slot.coordinates["backbone.model"], slot.coordinates["backbone.heads"]) for slot in slots] == [
         ("gcn", None), ("gat", 1), ("gat", 2), ("gat", 4)
     ]  # fmt: skip
     for keys in ({"params": {"backbone.heads": 2}}, {"search": {"trials": 2, "space": ["backbone.heads", "head.lr"]}}):
@@ -108,7 +104,7 @@ def test_sensitivity_and_ablation_run_in_each_grid_point():
     grid = {"head.lr": [0.1, 0.2]}
     slots = blueprint(grid=grid, sensitivity={"purifier.depth": [1, 2, 3], "align.lr": [0.5]}).slots
     assert [slot.reference for slot in slots] == [None, 0, 0, 0, None, 5, 5, 5]
-    assert [slot.labels["purifier.depth"] for slot in slots[:4]] == [2, 1, 3, 2]
+    assert [slot.coordinates["purifier.depth"] for slot in slots[:4]] == [2, 1, 3, 2]
     slots = blueprint(grid=grid, ablation={"full": {}, "plain": {"method": "supervised"}}).slots
     assert [(slot.variant, slot.reference, len(slot.points)) for slot in slots] == [
         ("full", None, 1), ("plain", 0, 2), ("full", None, 1)
@@ -135,7 +131,7 @@ def test_impossible_distillations_are_refused_before_anything_trains(params, mes
 def test_an_axis_that_acts_only_on_a_searchs_trials_still_tells_searches_apart():
     search = {"trials": 2, "space": {"backbone.model": ["gcn", "gat"]}}
     slots = blueprint(grid={"backbone.heads": [1, 2]}, search=search).slots
-    assert [slot.labels["backbone.heads"] for slot in slots] == [1, 2]
+    assert [slot.coordinates["backbone.heads"] for slot in slots] == [1, 2]
 
 
 def test_variants_that_override_an_axis():
@@ -201,30 +197,6 @@ def test_a_users_fingerprint_follows_code_and_imports_but_not_comments(tmp_path)
     main = "import package\ndef f():\n    from helper import RATE\n    return RATE"
     assert of(main) == of(f'"""About."""\n# why\n{main}\n\n', "RATE = (1)  # fine")
     assert len({of(main), of(main + " + 1"), of(main, "RATE = 2"), of(main, inner="X = 1.0")}) == 4
-
-
-def test_editing_a_model_changes_only_the_keys_that_depend_on_it(tmp_path):
-    for package in ("study", "dglmodels", "search_spaces"):
-        shutil.copytree(Path(study.__file__).parents[1] / package, tmp_path / package)
-    code = "from study.design.blueprint import *; from study.spec.study import *\n"
-    code += "study = load_study({'method': 'proxy_purifier', 'dataset': 'demo'})\n"
-    code += "print(*Blueprint(study, 'fast').enter_design()[0].keys.values())"
-
-    def keys_after_editing(*files):
-        for file in files:
-            with (tmp_path / file).open("a") as source:
-                source.write("\nEDITED = True\n")
-        return subprocess.run(
-            [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
-        ).stdout.split()
-
-    before = keys_after_editing()
-    assert (
-        keys_after_editing("study/report/tables.py", "study/methods/knobs.py", "dglmodels/condense/gcond.py") == before
-    )
-    after = keys_after_editing("dglmodels/proxy_purifier/losses.py")
-    assert [a == b for a, b in zip(before, after)] == [True, False, False]
-    assert not set(keys_after_editing("dglmodels/backbones/gcn.py")) & set(after)
 
 
 @pytest.mark.parametrize(

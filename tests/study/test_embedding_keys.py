@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dglmodels.data.graph import DataError
+from dglmodels.errors import DataError
 from study import fingerprint
 from study.data.embeddings import Embedding, TextSettings
 from tests.encoders import WORDS, save_encoder

@@ -13,12 +13,12 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load, save_file
 
+from dglmodels.classifier.model_file import DeployedModel
 from dglmodels.data import demo
-from dglmodels.data.graph import DataError
-from dglmodels.deploy import DeployedModel
+from dglmodels.errors import DataError
 from study import StudyError
-from study.engine.export import export
-from study.worker.predict import predictions_csv
+from study.export.cell import export
+from study.export.predict import predictions_csv
 from tests.study.helpers import command, train_here
 
 DATA = demo.read()
@@ -87,7 +87,7 @@ def test_a_fresh_process_labels_new_nodes_from_their_text_with_nothing_heavy_loa
 
 def test_a_distilled_graph_loads_with_numpy_or_dgl_alone(tmp_path):
     results = trained(tmp_path, "gdem", GDEM)
-    stored = load(results.store.tensors(results.rows[0].entry.cells[0]["distill"]))
+    stored = load(results.store.tensors(results.rows[0].cells[0]["distill"]))
     arrays = np.load(export(results, [], None, None)[0])
     assert all(np.array_equal(arrays[name], stored[name]) for name in ("adjacency", "x", "y")) and arrays["format"] == 1
     assert arrays["adjacency"].min() < 0 and json.loads(str(arrays["settings"]))["distill.nodes"] == 12
@@ -142,7 +142,7 @@ def test_the_inductive_setting_distils_from_training_nodes_alone(tmp_path):
         np.savez(tmp_path / "graph.npz", edges=DATA.edges, x=x, y=DATA.y)
         params = GDEM | {"data.setting": "inductive"}
         results = trained(tmp_path, "gdem", params, dataset=str(tmp_path / "graph.npz"))
-        return results.store.tensors(results.rows[0].entry.cells[0]["distill"])
+        return results.store.tensors(results.rows[0].cells[0]["distill"])
 
     from dglmodels.data.splits import make_split
 

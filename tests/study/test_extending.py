@@ -73,9 +73,7 @@ def test_a_weighted_backbone_evaluates_gdem_and_an_edit_beside_it_retrains_only_
     for hidden in (16, 32):
         (tmp_path / "sizes.py").write_text(f"HIDDEN = {hidden}")
         results = train_here(source, tmp_path / "results")
-        shapes.append(
-            f'"shape":[{hidden},200]'.encode() in results.store.tensors(results.rows[0].entry.cells[0]["evaluate"])
-        )
+        shapes.append(f'"shape":[{hidden},200]'.encode() in results.store.tensors(results.rows[0].cells[0]["evaluate"]))
     assert results.tally.tasks == {"evaluate": 1} and shapes == [True, True] and results.rows[0].is_complete
     unweighted = train_here(source | {"params": params | {"evaluate.model": "my_net.py:MyNet"}}, tmp_path / "results")
     assert "MyNet.forward must take edge_weight" in unweighted.cells.error[0]
@@ -108,7 +106,7 @@ def test_a_backbone_that_is_not_there_is_refused_before_anything_trains(file, ol
 def test_a_stage_gets_only_what_it_declares(tmp_path):
     file = tmp_path / "my_method.py"
     file.write_text(file.read_text().replace('data=["edges", "features"]', 'data=["features"]'))
-    cell = train_here("smoothing.yaml", tmp_path / "results").rows[-1].cells[0]
+    cell = train_here("smoothing.yaml", tmp_path / "results").rows[-1].cell_results[0]
     assert "its `data` must list 'edges'" in cell.error
     assert cell.traceback.splitlines()[1].startswith(f'  File "{file}"')
 

@@ -4,62 +4,66 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import torch
 
 from benchmarks.gpu_counts import STUDIES, count
-from dglmodels.condense.gdem.spectrum import solve
-from dglmodels.core import dense, hardware, padding
-from dglmodels.core.graph import Graph
-from dglmodels.core.labels import Targets
-from dglmodels.core.members import Members
 from dglmodels.data.demo import generate
+from dglmodels.kernels import dense, hardware, padding
+from dglmodels.methods.gdem.spectrum import solve
+from dglmodels.nn.graph import Graph
+from dglmodels.nn.masks import DropoutMasks
+from dglmodels.nn.members import Members
+from dglmodels.spec.method import Cost
+from dglmodels.training.labels import LabelledRows
 from study.design.blueprint import Blueprint
-from study.engine.inline import run_packed
+from study.in_process import run_packed
+from study.options import WorkerOptions
+from study.parcel import Parcel
 from study.spec.study import load_study
-from study.worker.execute import Executor, Materials
+from study.worker.execute import Executor
 from study.worker.failures import DeviceInDoubtError, is_machine_fault
-from study.worker.job import Settings
 from tests.simulated_gpu.cuda import simulated_gpu
 from tests.study.cases import BACKBONE, assert_same_losses, cells_of, run, save_graph
 
 pytestmark = pytest.mark.usefixtures("one_thread")
-ON_GPU = Settings(device="cuda", precision="float32")
+ON_GPU = WorkerOptions(device="cuda", precision="float32")
 
 
 def first_failure(cells):
-    return next(result for result in run_packed(cells, ON_GPU).values() if result.record.error)
+    return next(result for result in run_packed(cells, ON_GPU).values() if result.error)
 
 
 def backbones(graph, seeds, grid=None, **params):
     study = {"method": "supervised", "dataset": graph, "seeds": seeds, "params": BACKBONE | params, "grid": grid or {}}
-    return Blueprint(load_study(study), "float32").enter_design()
+    return Blueprint(load_study(study), "float32").design_cells()
 
 
 class TestPlantedFaults:
     def test_a_tensor_left_on_the_cpu(self, graph, monkeypatch):
-        monkeypatch.setattr(Members, "values", lambda self, numbers: torch.tensor(numbers))
+        monkeypatch.setattr(Members, "tensor", lambda self, value: torch.tensor(self.each(value)))
         with simulated_gpu():
-            assert "on the same device" in first_failure(cells_of("gcn", graph)).record.error
+            assert "on the same device" in first_failure(cells_of("gcn", graph)).error
 
     def test_an_outer_product(self, graph, monkeypatch):
         monkeypatch.setattr(dense, "_involves_an_outer_product", lambda a, b: False)
         with simulated_gpu():
             failure = first_failure(cells_of("frozen", graph))
-        assert "C compiler" in failure.record.error and failure.transient
+        assert "C compiler" in failure.error and failure.transient
 
     def test_reading_a_value_during_a_capture(self, graph, monkeypatch):
-        loss = Targets.loss
-        monkeypatch.setattr(Targets, "loss", lambda self, logits: loss(self, logits) * bool(logits.sum()))
+        loss = LabelledRows.loss
+        monkeypatch.setattr(LabelledRows, "loss", lambda self, logits: loss(self, logits) * bool(logits.sum()))
         with simulated_gpu(), pytest.raises(DeviceInDoubtError, match="not permitted when stream is capturing"):
             run(cells_of("gcn", graph), device="cuda")
 
     def test_a_mask_chosen_on_the_host(self, graph, monkeypatch):
         def by_epoch(self, rates, count, dtype):
-            return torch.full((len(self), count), float(self.epoch % 2), device=self.device)
+            return torch.full((len(rates), count), float(self._clock.epoch % 2), device=self._members.device)
 
-        monkeypatch.setattr(Members, "dropout_mask", by_epoch)
+        monkeypatch.setattr(DropoutMasks, "next", by_epoch)
         said = []
         with simulated_gpu():
             run_packed(cells_of("gcn", graph), ON_GPU, said.append)
@@ -89,7 +93,7 @@ def test_an_error_that_spoils_the_device_fails_no_cell(graph, monkeypatch):
         gpu.is_spoiled = True
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
-    monkeypatch.setattr(Targets, "loss", spoil)
+    monkeypatch.setattr(LabelledRows, "loss", spoil)
     with simulated_gpu() as gpu, pytest.raises(DeviceInDoubtError, match="illegal memory access"):
         run_packed(cells_of("gcn", graph), ON_GPU)
 
@@ -125,7 +129,7 @@ def test_float32_is_exact_where_tf32_was_switched_on(graph, monkeypatch):
         torch.set_float32_matmul_precision("high")
         assert len(solve(on_gpu, 8, dense_below=0).values) == 16
         torch.set_float32_matmul_precision("high")
-        monkeypatch.setattr("dglmodels.condense.gdem.spectrum.forbid_tf32", lambda: None)
+        monkeypatch.setattr("dglmodels.methods.gdem.spectrum.forbid_tf32", lambda: None)
         with pytest.raises(ArithmeticError):
             solve(on_gpu, 8, dense_below=0)
     hardware.forbid_tf32()
@@ -143,10 +147,10 @@ def test_a_grid_of_rates_launches_adam_once(graph):
 
 class TestPackSize:
     def sizes(self, executor, cells, member_bytes):
-        jobs = [cell.tasks[0].job for cell in cells]
-        results = list(executor.run(jobs, Materials({}, memory={job.key: member_bytes for job in jobs})))
-        assert not any(result.record.error for result in results)
-        return [result.record.place["members"] for result in results]
+        tasks = [replace(cell.tasks[0], cost=Cost(memory=member_bytes)) for cell in cells]
+        results = list(executor.run(Parcel(tasks)))
+        assert not any(result.error for result in results)
+        return [result.place["members"] for result in results]
 
     @pytest.mark.parametrize(
         ("settings", "member_gb", "sizes"),
@@ -161,23 +165,25 @@ class TestPackSize:
     def test_packs_are_even_and_fit_the_workers_share(self, graph, settings, member_gb, sizes):
         cells = backbones(graph, 10, **{"backbone.epochs": 1})
         with simulated_gpu(memory=80 << 30):
-            executor = Executor(Settings(device="cuda", **settings), cells[0].tasks[0].dataset.arrays)
+            executor = Executor(WorkerOptions(device="cuda", **settings), cells[0].dataset.arrays)
             assert self.sizes(executor, cells, member_gb << 30) == sizes
 
     def test_a_size_that_fitted_is_remembered(self, graph, monkeypatch):
         cells, tried = backbones(graph, 32, **{"backbone.epochs": 4}), []
         with simulated_gpu() as gpu:
-            executor = Executor(ON_GPU, cells[0].tasks[0].dataset.arrays)
+            executor = Executor(ON_GPU, cells[0].dataset.arrays)
             self.sizes(executor, cells[:5], 1)
             gpu.memory, train = gpu.peak, executor.train
-            monkeypatch.setattr(executor, "train", lambda jobs, *rest: tried.append(len(jobs)) or train(jobs, *rest))
+            monkeypatch.setattr(
+                executor, "train", lambda parcel, send: tried.append(len(parcel.tasks)) or train(parcel, send)
+            )
             assert self.sizes(executor, cells[:16], 1) == self.sizes(executor, cells[16:], 1) == [4] * 16
         assert tried == [16, 8] + [4] * 8
 
     def test_a_cell_that_does_not_fit_alone_is_not_stored(self, graph):
         with simulated_gpu(memory=1 << 19):
             failure = first_failure(cells_of("gcn", graph))
-        assert failure.transient and failure.record.error.startswith("out of memory on the GPU")
+        assert failure.transient and failure.error.startswith("out of memory on the GPU")
 
     @pytest.mark.parametrize("name", ["gcn", "gat", "bernnet", "depth 1", "depth 2", "gdem"])
     def test_a_members_memory_is_near_its_estimate(self, name, tmp_path):

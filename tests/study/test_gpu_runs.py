@@ -12,6 +12,8 @@ from tests import simulated_gpu
 from tests.study.clusters import beside_an_autoscaler, cluster, places
 from tests.study.helpers import command, scores, toy, train_here, write_study
 
+pytestmark = pytest.mark.system
+
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12040)."
 ONE_GPU = {"CUDA_VISIBLE_DEVICES": "0"}
 MIXED = {

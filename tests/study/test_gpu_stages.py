@@ -5,8 +5,8 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from study.engine.inline import run_packed
-from study.worker.job import Settings
+from study.in_process import run_packed
+from study.options import WorkerOptions
 from tests.simulated_gpu.cuda import simulated_gpu
 from tests.study.cases import CASES, assert_same_losses, cells_of, run
 
@@ -21,20 +21,20 @@ def a_gpu(request):
 
 
 def run_captured(cells, precision):
-    settings, failures = Settings(device="cuda", precision=precision), []
+    settings, failures = WorkerOptions(device="cuda", precision=precision), []
     results = run_packed(cells, settings, failures.append)
     assert not failures
     for task in (task for cell in cells for task in cell.tasks):
-        record = results[task.key].record
+        record = results[task.key]
         assert record.error is None, record.traceback or record.error
-        assert (record.device != "cpu") == task.job.gpu
+        assert (record.device != "cpu") == task.gpu
     return results
 
 
 def comparable(results, case):
     """Herding and K-Center pick nodes by embeddings, so rounding can change the evaluator's graph altogether."""
     picks = case in ("herding", "kcenter")
-    return {key: result for key, result in results.items() if not (picks and result.record.stage == "evaluate")}
+    return {key: result for key, result in results.items() if not (picks and result.stage == "evaluate")}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -48,7 +48,7 @@ def test_float32_gives_the_cpus_results(case, graph, a_gpu):
         assert_same_losses(found, expected)
         assert simulated.graphs
         for key, result in found.items():
-            assert result.record.metrics.get("best_epoch") == expected[key].record.metrics.get("best_epoch")
+            assert result.metrics.get("best_epoch") == expected[key].metrics.get("best_epoch")
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -77,4 +77,4 @@ def test_analyses_sampling_and_dense_features_run(case, params, precision, graph
     with a_gpu():
         found = run_captured(cells, precision)
     assert_same_losses(found, expected, 1e-3 if precision == "float32" else 0.1)
-    assert all(found[key].record.metrics.keys() == result.record.metrics.keys() for key, result in expected.items())
+    assert all(found[key].metrics.keys() == result.metrics.keys() for key, result in expected.items())

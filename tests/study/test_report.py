@@ -127,6 +127,7 @@ def test_an_earlier_revisions_report_goes_beside_the_current_one_and_stale_figur
     assert (results.folder / "revisions/1/figures/heat-map.png").exists()
 
 
+@pytest.mark.system
 def test_the_ui_lands_on_the_runs_and_shows_the_report_after_a_move(reports, page, tmp_path):
     shutil.copytree(reports["grid"].store.results, tmp_path / "first")
     command("merge", "first", "--results", "second", cwd=tmp_path)

@@ -142,7 +142,7 @@ def test_failures_are_marked_and_only_transient_ones_are_tried_again(tmp_path, c
     )
     said = capsys.readouterr().err
     assert said.count("ValueError: the toy broke") == 1 and 'toy.py", line' in said
-    assert results.best["demo"].entry.labels["toy.x"] == 0.5
+    assert results.best["demo"].coordinates["toy.x"] == 0.5
     assert results.summary.query("failed > 0").val_accuracy_mean.isna().all()
     assert sorted(run.info.status for run in mlflow_runs(tmp_path)[2]) == ["FAILED"] * 4 + ["FINISHED"] * 4
 
@@ -181,10 +181,17 @@ def test_mlflow_is_rebuilt_follows_a_move_and_keeps_revisions_apart(tmp_path):
         assert len(mlflow_runs(results)[2]) == 2
 
     results = shutil.move(results, tmp_path / "moved ü")
+    study.run(source, results=results)
+    client, parent, children = mlflow_runs(results)
+    assert parent.info.artifact_uri in [path.parent.as_uri() for path in results.glob("mlartifacts/**/report.html")]
+    assert len(children) == 2 and not (tmp_path / "first").exists()
+    (set_aside,) = client.search_experiments(filter_string="name LIKE 'toy (before a move%'")
+    assert len(client.search_runs([set_aside.experiment_id])) == 3
+
+    results = shutil.move(results, tmp_path / "first")
     study.run(source, set={"toy.x": [0.3], "seeds": 2}, results=results)
     client, parent, (child,) = mlflow_runs(results)
-    assert parent.info.artifact_uri in [path.parent.as_uri() for path in results.glob("mlartifacts/**/report.html")]
-    assert not (tmp_path / "first").exists()
+    assert parent.info.experiment_id == set_aside.experiment_id
     assert len(client.get_metric_history(child.info.run_id, "seed/val_accuracy")) == 2
     assert len(client.search_runs([parent.info.experiment_id])) == 5  # two parents, and two runs of the first revision
 

@@ -5,17 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from study.design.blueprint import Blueprint
-from study.engine.estimate import Estimator
-from study.engine.scheduler import ATTEMPTS, Scheduler, at_once
+from study.schedule.campaign import DesignCampaign
+from study.schedule.estimate import Estimator
+from study.schedule.scheduler import ATTEMPTS, Scheduler
 from study.spec.study import load_study
-from study.store.records import Record, Result
+from study.store.records import Record
 
 
 class Forgetful:
     def get(self, key):
         return None
 
-    def put(self, result):
+    def put(self, record):
         pass
 
     def tensors(self, key):
@@ -27,16 +28,16 @@ class Forgetful:
 
 def started(on_gpu, **study):
     """As in a run, the tasks are known before the devices are."""
-    cells = Blueprint(load_study({"dataset": "demo"} | study), "fast").enter_design()
+    blueprint = Blueprint(load_study({"dataset": "demo"} | study), "fast")
     scheduler = Scheduler(Forgetful(), Estimator("fast"))
-    scheduler.start([at_once(cells)])
+    scheduler.start([DesignCampaign(blueprint)])
     scheduler.estimator.on_gpu = on_gpu
-    return scheduler, cells
+    return scheduler, blueprint.design_cells()
 
 
-def finish(scheduler, jobs, seconds=0.1, device="cpu"):
-    for job in jobs:
-        scheduler.finish(Result(Record(key=job.key, stage=job.stage, seconds=seconds, place={"device": device}), None))
+def finish(scheduler, tasks, seconds=0.1, device="cpu"):
+    for task in tasks:
+        scheduler.finish(Record(key=task.key, stage=task.stage, seconds=seconds, place={"device": device}))
 
 
 @given(st.randoms(use_true_random=False), st.integers(1, 5), st.sampled_from([0, 0.5, 60]), st.booleans())
@@ -46,15 +47,17 @@ def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(rng, worker
     out, done, tries_alone, tries = [], set(), [], []
     while scheduler.unsettled:
         while len(out) < workers and (parcel := scheduler.next_parcel(workers - len(out), seconds, on_gpu)):
-            assert not on_gpu or len({job.shape for job in parcel.jobs}) == 1
-            assert len({job.function for job in parcel.jobs}) == 1 and set(parcel.inputs) <= done
-            assert not {job.key for job in parcel.jobs} & (done | {job.key for other in out for job in other.jobs})
-            tries += [job.key for job in parcel.jobs]
-            tries_alone += [job.key for job in parcel.jobs if len(parcel.jobs) == 1]
+            assert not on_gpu or len({task.shape for task in parcel.tasks}) == 1
+            assert len({task.function for task in parcel.tasks}) == 1 and set(parcel.inputs) <= done
+            assert not {task.key for task in parcel.tasks} & (
+                done | {task.key for other in out for task in other.tasks}
+            )
+            tries += [task.key for task in parcel.tasks]
+            tries_alone += [task.key for task in parcel.tasks if len(parcel.tasks) == 1]
             out.append(parcel)
         parcel = out.pop(rng.randrange(len(out)))
-        finished = parcel.jobs[: rng.choice([None, None, 0, 1])]
-        done |= {job.key for job in finished}
+        finished = parcel.tasks[: rng.choice([None, None, 0, 1])]
+        done |= {task.key for task in finished}
         finish(scheduler, finished)
         scheduler.lose(parcel, "gone")
     tally = scheduler.tally
@@ -68,13 +71,13 @@ def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(rng, worker
 @pytest.mark.parametrize("is_deadly", [False, True])
 def test_a_lost_pack_runs_again_whole_and_then_in_halves(is_deadly):
     scheduler, cells = started(True, method="supervised", seeds=120)
-    deadly, sizes = cells[0].tasks[0].job if is_deadly else None, []
+    deadly, sizes = cells[0].tasks[0] if is_deadly else None, []
     while parcel := scheduler.next_parcel(1, 60, on_gpu=True):
-        sizes.append(len(parcel.jobs))
-        if len(sizes) == 1 or deadly in parcel.jobs:
+        sizes.append(len(parcel.tasks))
+        if len(sizes) == 1 or deadly in parcel.tasks:
             scheduler.lose(parcel, "gone")
         else:
-            finish(scheduler, parcel.jobs)
+            finish(scheduler, parcel.tasks)
     assert sizes == ([120, 120, 60, 60, 30, 30, 15, 15, 7, 8, 3, 4, 1, 2, 1, 1] if is_deadly else [120, 120])
     assert scheduler.tally.failed == is_deadly
 
@@ -84,15 +87,15 @@ def test_the_time_left_on_a_gpu_is_a_gpus_and_falls_to_nothing():
     on_a_core = scheduler.backlog.seconds(on_gpu=False)
     scheduler.estimator.on_gpu = True
     assert scheduler.backlog.seconds(on_gpu=True) == pytest.approx(on_a_core / 100)
-    jobs = scheduler.next_parcel(1, 60, on_gpu=True).jobs
+    tasks = scheduler.next_parcel(1, 60, on_gpu=True).tasks
     for done in (25, 50, 75, 100):
-        finish(scheduler, jobs[done - 25 : done], seconds=0.02, device="cuda")
+        finish(scheduler, tasks[done - 25 : done], seconds=0.02, device="cuda")
         assert scheduler.backlog.seconds(on_gpu=True) == pytest.approx(0.02 * (100 - done))
 
 
 def test_a_stage_that_cannot_use_a_gpu_is_left_to_the_cores():
     scheduler, _ = started(True, method="coarsening", seeds=2)
     assert scheduler.next_parcel(1, 60, on_gpu=True) is None
-    finish(scheduler, scheduler.next_parcel(1, 60, on_gpu=False).jobs)
+    finish(scheduler, scheduler.next_parcel(1, 60, on_gpu=False).tasks)
     assert scheduler.next_parcel(1, 60, on_gpu=False) is None
-    assert [job.stage for job in scheduler.next_parcel(1, 60, on_gpu=True).jobs] == ["evaluate"] * 2
+    assert [task.stage for task in scheduler.next_parcel(1, 60, on_gpu=True).tasks] == ["evaluate"] * 2

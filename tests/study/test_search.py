@@ -29,7 +29,7 @@ def stored(results):
 
 
 def winner(results):
-    return results.with_role("winner")[0].entry
+    return results.with_role("winner")[0]
 
 
 def test_the_batched_search_beats_random_search():
@@ -158,8 +158,8 @@ def test_two_objectives_give_a_pareto_front(tmp_path):
 def test_each_variant_has_its_own_search_without_the_keys_that_it_fixes(tmp_path):
     results = train_here(searching(8) | {"ablation": {"free": {}, "tied": {"toy.n": 0}}}, tmp_path)
     free, tied = results.with_role("winner")
-    assert (set(free.entry.suggested), set(tied.entry.suggested)) == ({"toy.x", "toy.n"}, {"toy.x"})
-    assert tied.entry.reference == free.entry.id and [len(each.trials) for each in stored(tmp_path)] == [8, 8]
+    assert (set(free.suggested), set(tied.suggested)) == ({"toy.x", "toy.n"}, {"toy.x"})
+    assert tied.reference == free.id and [len(each.trials) for each in stored(tmp_path)] == [8, 8]
     publish(results)
     assert sorted(path.name for path in results.folder.glob("best*")) == ["best-free.yaml", "best-tied.yaml"]
 
@@ -179,7 +179,7 @@ def test_a_test_score_under_any_spelling_cannot_steer_a_search(name, tmp_path):
 
 def test_qmc_goes_on_with_one_sequence_across_rounds(tmp_path):
     trials = train_here(searching(32, ["toy.x"], sampler="qmc") | {"seeds": 1}, tmp_path).with_role("trial")
-    assert len({int(32 * row.entry.suggested["toy.x"]) for row in trials}) >= 31
+    assert len({int(32 * row.suggested["toy.x"]) for row in trials}) >= 31
 
 
 def test_stale_winners_are_removed_and_a_users_copy_is_kept(tmp_path):

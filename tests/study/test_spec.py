@@ -7,8 +7,9 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
+from dglmodels.methods.registry import METHODS
 from study import Range, StudyError
-from study.registry import BUILT_IN, find_method
+from study.methods.lookup import find_method
 from study.spec.files import SHIPPED, shipped_studies
 from study.spec.json_schema import study_schema
 from study.spec.study import load_study, parse_assignment
@@ -155,7 +156,7 @@ def test_the_editors_schema_catches_a_bad_value():
         jsonschema.validate({"grid": {"backbone.dropout": [2]}}, study_schema())
 
 
-@pytest.mark.parametrize("method", BUILT_IN)
+@pytest.mark.parametrize("method", METHODS)
 def test_every_number_declares_a_possible_search_range(method, tmp_path):
     for param in find_method(method, tmp_path).params.values():
         assert param.help and param.check(param.default) == param.default

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from safetensors.torch import load
 
+from dglmodels.methods.registry import METHODS
 from study.design.blueprint import Blueprint
-from study.registry import BUILT_IN
+from study.options import WorkerOptions
+from study.parcel import Parcel
 from study.spec.study import load_study
 from study.store.records import cell_metrics
-from study.worker.execute import Executor, Materials
-from study.worker.job import Settings
+from study.worker.execute import Executor
 from tests.small import DATA
 from tests.study.cases import BACKBONE, CASES, assert_same_losses, cells_of, run, save_graph
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 def test_every_method_has_a_case():
-    assert {method for method, _, _ in CASES.values()} == set(BUILT_IN)
+    assert {method for method, _, _ in CASES.values()} == set(METHODS)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -28,8 +29,8 @@ def test_a_cell_is_the_same_alone_in_a_pack_and_in_any_order(case, graph):
     alone, packed = run(cells), run(cells, width=8, reverse=True)
     assert_same_losses(packed, alone)
     for cell in cells:
-        assert packed[cell.tasks[-1].key].record.place["members"] > 1 or case == "coarsening" or len(cells) == 1
-        metrics = cell_metrics([alone[task.key].record for task in cell.tasks])
+        assert packed[cell.tasks[-1].key].place["members"] > 1 or case == "coarsening" or len(cells) == 1
+        metrics = cell_metrics([alone[task.key] for task in cell.tasks])
         assert all(0 <= metrics[f"{part}_{name}"] <= 1 for part in ("val", "test") for name in ("accuracy", "macro_f1"))
 
 
@@ -38,15 +39,17 @@ def test_a_cell_is_the_same_alone_in_a_pack_and_in_any_order(case, graph):
 def test_a_task_gives_the_same_bits_on_a_fresh_worker_and_on_a_used_one(case, normalize, graph):
     (cell,) = cells_of(case, graph, seeds=1, **{"data.normalize": normalize})[:1]
     used = run([cell])
-    inputs = Materials({key: result.tensors for key, result in used.items()})
+    inputs = {key: result.tensors for key, result in used.items()}
     for task in cell.tasks:
-        (fresh,) = Executor(Settings(device="cpu", precision="float32"), task.dataset.arrays).train([task.job], inputs)
+        (fresh,) = Executor(WorkerOptions(device="cpu", precision="float32"), cell.dataset.arrays).train(
+            Parcel([task], inputs)
+        )
         assert bytes(fresh.tensors) == bytes(used[task.key].tensors)
-        assert fresh.record.metrics == used[task.key].record.metrics
+        assert fresh.metrics == used[task.key].metrics
 
 
 def test_different_eigenvector_counts_share_a_pack_and_a_spectrum(graph):
-    records = [result.record for result in run(cells_of("gdem", graph), width=8).values()]
+    records = list(run(cells_of("gdem", graph), width=8).values())
     assert [r.place["members"] for r in records if r.stage == "distill"] == [4] * 4
     assert [r.stage for r in records].count("spectrum") == 1
 
@@ -75,17 +78,17 @@ def test_labels_outside_the_training_split_leak_nowhere(case, graph, tmp_path):
         outcomes[role] = list(run(cells_of(case, changed, seeds=1)[-1:]).values())
     original = list(run(cell).values())
     for before, after in zip(original, outcomes[3], strict=True):
-        assert before.record.curves == after.record.curves
+        assert before.curves == after.curves
         assert bytes(before.tensors) == bytes(after.tensors)
-        assert all(after.record.metrics[k] == v for k, v in before.record.metrics.items() if "test" not in k)
-    assert original[-1].record.metrics["test_accuracy"] != outcomes[3][-1].record.metrics["test_accuracy"]
-    assert original[0].record.curves.get("loss") == outcomes[2][0].record.curves.get("loss")
+        assert all(after.metrics[k] == v for k, v in before.metrics.items() if "test" not in k)
+    assert original[-1].metrics["test_accuracy"] != outcomes[3][-1].metrics["test_accuracy"]
+    assert original[0].curves.get("loss") == outcomes[2][0].curves.get("loss")
 
 
 def test_a_distilled_graph_depends_on_training_labels_alone(graph, tmp_path):
     changed = save_graph(tmp_path / "changed.npz", np.where(DATA.roles > 1, (DATA.y + 1) % 3, DATA.y))
     first, second = (list(run(cells_of("gdem", path, seeds=1)[:1]).values()) for path in (graph, changed))
-    assert first[2].record.stage == "distill" and bytes(first[2].tensors) == bytes(second[2].tensors)
+    assert first[2].stage == "distill" and bytes(first[2].tensors) == bytes(second[2].tensors)
 
 
 def test_a_diverging_or_raising_member_fails_alone(graph):
@@ -98,35 +101,49 @@ def test_a_diverging_or_raising_member_fails_alone(graph):
             "grid": {"backbone.lr": [0.01, 1e30, 0.02]},
         }
     )
-    cells = Blueprint(study, "float32").enter_design()
-    jobs = [cell.tasks[0].job for cell in cells]
-    executor = Executor(Settings(precision="float32", members=8), cells[0].tasks[0].dataset.arrays)
+    cells = Blueprint(study, "float32").design_cells()
+    tasks = [cell.tasks[0] for cell in cells]
+    executor = Executor(WorkerOptions(precision="float32", members=8), cells[0].dataset.arrays)
     alone = run(cells[::2])
     for bad, reason in (
-        (jobs[1], "diverged"),
-        (replace(jobs[1], params={**jobs[1].params, "backbone.typo": 1}), "TypeError"),
+        (tasks[1], "diverged"),
+        (replace(tasks[1], params={**tasks[1].params, "backbone.lr": "fast"}), "ValueError"),
     ):
-        results = {r.record.key: r for r in executor.run([jobs[0], bad, jobs[2]], Materials({}))}
+        results = {r.key: r for r in executor.run(Parcel([tasks[0], bad, tasks[2]]))}
         failed = results.pop(bad.key)
-        assert failed.record.error.startswith(reason) and not failed.transient and failed.tensors is None
+        assert failed.error.startswith(reason) and not failed.transient and failed.tensors is None
         assert_same_losses(results, alone)
 
 
-@pytest.mark.parametrize("case", ["gcn", "minibatch", "joint", "gdem", "gcond"])
-def test_resuming_from_any_checkpoint_gives_the_same_bits(case, graph, monkeypatch):
+@pytest.mark.parametrize(
+    ("case", "epochs"),
+    [
+        ("gcn", {"backbone": 20}),
+        ("minibatch", {"backbone": 20, "align": 20, "head": 20}),
+        ("joint", {"joint": 20}),
+        ("gdem", {"spectrum": 0, "init": 10 + 10, "distill": 20, "evaluate": 20}),
+        ("gcond", {"distill": 14, "evaluate": 20}),
+    ],
+)
+def test_resuming_from_any_checkpoint_gives_the_same_bits(case, epochs, graph, monkeypatch):
     monkeypatch.setenv("STUDY_CHECKPOINT_SECONDS", "0")
-    cells = cells_of(case, graph, seeds=1)[-1:]
-    whole = run(cells)
-    inputs = {key: result.tensors for key, result in whole.items()}
-    executor = Executor(Settings(precision="float32"), cells[0].tasks[0].dataset.arrays)
-    for task in cells[0].tasks:
-        states = []
-        executor.train([task.job], Materials(inputs), lambda key, state, states=states: states.append(state))
-        for state in states[2::7]:
-            later = []
-            (resumed,) = executor.train(
-                [task.job], Materials(inputs, {task.key: state}), lambda k, s, later=later: later.append(s)
-            )
+    cell = cells_of(case, graph, seeds=1)[-1]
+    whole = run([cell])
+    inputs = {key: record.tensors for key, record in whole.items()}
+    executor = Executor(WorkerOptions(precision="float32"), cell.dataset.arrays)
+
+    def train(task, checkpoints):
+        sent = []
+        (record,) = executor.train(Parcel([task], inputs, checkpoints), lambda key, state: sent.append(state))
+        return record, sent
+
+    for task in cell.tasks:
+        _, after_each_epoch = train(task, {})
+        assert len(after_each_epoch) == epochs[task.stage]
+        for done in range(3, len(after_each_epoch), 6):
+            resumed, later = train(task, {task.key: after_each_epoch[done - 1]})
             assert bytes(resumed.tensors) == bytes(whole[task.key].tensors)
-            assert resumed.record.curves == whole[task.key].record.curves
-            assert len(later) < len(states) or load(state)["position"][0] > 1
+            assert resumed.curves == whole[task.key].curves
+            # Only the training that was under way resumes. An earlier one of the stage, GDEM's perceptron, runs again.
+            _, resumed_epoch = load(after_each_epoch[done - 1])["position"]
+            assert len(later) == len(after_each_epoch) - resumed_epoch

@@ -30,7 +30,7 @@ def truncate(path):
 @pytest.mark.parametrize(("stage", "suffix"), [("score", ".json"), ("prepare", ".safetensors")])
 def test_a_damaged_file_is_noticed_and_recomputed(damage, stage, suffix, tmp_path):
     first = train_here(GRID, tmp_path)
-    damage(next(tmp_path.rglob(first.manifest.entries[0].cells[0][stage] + suffix)))
+    damage(next(tmp_path.rglob(first.manifest.rows[0].cells[0][stage] + suffix)))
     assert study.load("toy", tmp_path).count("pending") > 0
     second = train_here(GRID, tmp_path)
     assert second.tally.tasks == {stage: 1}
@@ -38,7 +38,7 @@ def test_a_damaged_file_is_noticed_and_recomputed(damage, stage, suffix, tmp_pat
 
 
 def test_damage_that_keeps_the_files_size_and_time_never_reaches_a_later_stage(tmp_path):
-    path = next(tmp_path.rglob(train_here(GRID, tmp_path).manifest.entries[0].cells[0]["prepare"] + ".safetensors"))
+    path = next(tmp_path.rglob(train_here(GRID, tmp_path).manifest.rows[0].cells[0]["prepare"] + ".safetensors"))
     before = path.stat()
     flip_a_bit(path)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -127,7 +127,7 @@ def test_one_slices_fault_outlasts_the_next_slice(tmp_path):
     (tmp_path / "faulty").touch()
     train_here(source, tmp_path, only=[("seed", 0)])
     (row,) = train_here(source, tmp_path, only=[("seed", 1)]).rows
-    assert [cell.status for cell in row.cells] == ["failed", "ok"] and row.estimate("val_accuracy") is None
+    assert [cell.status for cell in row.cell_results] == ["failed", "ok"] and row.estimate("val_accuracy") is None
     (tmp_path / "faulty").unlink()
     assert not train_here(source, tmp_path).manifest.faults
 

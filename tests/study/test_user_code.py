@@ -92,7 +92,7 @@ def write_method(file, top="", inside="", function="score"):
 def outcome(source):
     """The scores, and how many cells were trained."""
     results = train_here(source, Path.cwd() / "results")
-    assert results.cells.error.isna().all(), results.rows[0].cells[0].traceback
+    assert results.cells.error.isna().all(), results.rows[0].cell_results[0].traceback
     return results.cells.val_accuracy.tolist(), results.tally.computed
 
 
@@ -107,6 +107,7 @@ def test_an_edit_gives_the_new_score_and_no_edit_trains_nothing(way, project):
     assert sys.path == path and not {"lib", "pkg", "helper", "far", "blocks"} & (set(sys.modules) - modules)
 
 
+@pytest.mark.system
 def test_all_of_those_reach_nodes_that_have_none_of_the_files(project):
     methods = []
     for number, (way, (file, top, inside, helper, form)) in enumerate(WAYS.items(), 1):
@@ -242,7 +243,7 @@ class Net(torch.nn.Sequential):
     )
     params = {"backbone": {"model": "net.py:Net", "epochs": 5}}
     results = train_here({"method": "supervised", "dataset": "demo", "seeds": 1, "params": params}, project / "results")
-    weights = load(results.store.tensors(results.rows[0].entry.cells[0]["backbone"]))
+    weights = load(results.store.tensors(results.rows[0].cells[0]["backbone"]))
     assert weights["backbone.module.1.num_batches_tracked"] == 0 and (weights["backbone.module.1.weight"] == 1).all()
 
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import matplotlib
@@ -50,7 +51,7 @@ def style() -> Iterator[None]:
 
 def panels(count: int, columns: int, height: float = 2.7, width: float = 3.9) -> tuple[Figure, list[Any]]:
     columns = min(count, columns)
-    rows = -(-count // columns)
+    rows = ceil(count / columns)
     figure = Figure((max(width * columns, 5.5), height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
@@ -67,7 +68,11 @@ def finish(figure: Figure, name: str, section: str, caption: str) -> Picture:
 
 def intervals(results: Results) -> str:
     """The end of a caption."""
-    return ", with 95% intervals over seeds." if any(len(row.cells) > 1 for row in results.rows) else ", at one seed."
+    return (
+        ", with 95% intervals over seeds."
+        if any(len(row.cell_results) > 1 for row in results.rows)
+        else ", at one seed."
+    )
 
 
 def shortened(text: str, length: int = 48) -> str:
@@ -89,7 +94,7 @@ def lay_out_values(axes: Any, values: Sequence[Any]) -> dict[str, float]:
     else:
         places = {inline(value): float(index) for index, value in enumerate(distinct)}
         axes.set_xlim(-0.5, len(places) - 0.5)
-    labelled = list(places.items())[:: -(-len(places) // 9)]
+    labelled = list(places.items())[:: ceil(len(places) / 9)]
     crowded = sum(len(name) + 2 for name, _ in labelled) > 48
     slanted = {"rotation": 30, "ha": "right"} if crowded else {}
     axes.set_xticks([place for _, place in labelled], [shortened(name, 24) for name, _ in labelled], **slanted)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from study.interface.output import Curve
+from dglmodels.spec.output import Curve
 from study.report import wording
 from study.report.figures.canvas import COLORS, Picture, finish, intervals, panels, shortened
-from study.report.results import Results, Row
+from study.report.results import Results
+from study.report.scoreboard import ScoredRow
 from study.report.statistics import Estimate
 
 _SEEDS = 10
@@ -44,12 +45,13 @@ def recorded_curves(results: Results) -> Iterator[Picture]:
                 figure.legend(handles.values(), labels, loc="outside upper center", ncols=2)
                 figure.set_figheight(figure.get_figheight() + 0.1 * len(labels))
             caption = f"On {dataset}{intervals(results)}"
-            caption += " The reference and the best configurations are shown." * (len(chosen) < len(rows))
-            name = group + f"-{number}-{dataset}" * (len(datasets) > 1)
+            if len(chosen) < len(rows):
+                caption += " The reference and the best configurations are shown."
+            name = f"{group}-{number}-{dataset}" if len(datasets) > 1 else group
             yield finish(figure, name, group.replace("_", " ").capitalize(), caption)
 
 
-def _chosen(results: Results, rows: Sequence[Row]) -> list[Row]:
+def _chosen(results: Results, rows: Sequence[ScoredRow]) -> list[ScoredRow]:
     if len(rows) <= len(COLORS):
         return list(rows)
     ranked = sorted(rows[1:], key=lambda row: -(row.mean(results.selection_metric) or 0))
@@ -63,9 +65,9 @@ def _draw(axes: Any, name: str, curves: Sequence[Curve], color: str) -> Any:
     estimates = [Estimate.of(point) for point in zip(*seeds)]
     mean, margin = wording.scale(metric) * np.array([(e.mean, e.margin or 0) for e in estimates]).T
     axes.fill_between(longest.x, mean - margin, mean + margin, color=color, alpha=0.15, linewidth=0)
-    (line,) = axes.plot(longest.x, mean, color=color, linewidth=1.3, marker="o" * (len(mean) < 12), markersize=3)
+    marker = "o" if len(mean) < 12 else ""
+    (line,) = axes.plot(longest.x, mean, color=color, linewidth=1.3, marker=marker, markersize=3)
     label = longest.x_label[:1].upper() + longest.x_label[1:]
-    axes.set(
-        xlabel=label, ylabel=wording.title(metric.partition("_under_")[0]), title=stage * (longest.x_label == "epoch")
-    )
+    title = stage if longest.x_label == "epoch" else ""
+    axes.set(xlabel=label, ylabel=wording.title(metric.partition("_under_")[0]), title=title)
     return line

@@ -11,7 +11,8 @@ import numpy as np
 from study.report import wording
 from study.report.figures.canvas import COLORS, GREY, Picture, finish, intervals, lay_out_values, panels, shortened
 from study.report.findings import is_numeric
-from study.report.results import Results, Row
+from study.report.results import Results
+from study.report.scoreboard import ScoredRow
 from study.spec.yaml_file import inline
 
 _MOST_DIFFERENCES = 48
@@ -20,7 +21,7 @@ _MOST_DATASETS = 8
 
 def sensitivity_curves(results: Results) -> Iterator[Picture]:
     metrics = list(dict.fromkeys([results.selection_metric, results.score_metric]))
-    swept = [name for row in results.rows for name in row.entry.swept]
+    swept = [name for row in results.rows for name in row.swept]
     for name in dict.fromkeys(swept or results.manifest.grid):
         lines = {dataset: _lines(results, rows, name) for dataset, rows in results.by_dataset("design").items()}
         lines = dict([(dataset, found) for dataset, found in lines.items() if found][:_MOST_DATASETS])
@@ -36,27 +37,27 @@ def sensitivity_curves(results: Results) -> Iterator[Picture]:
         yield finish(figure, f"sensitivity-{name}", "Sensitivity", f"The effect of {name}{intervals(results)}")
 
 
-def _lines(results: Results, rows: Sequence[Row], name: str) -> dict[str, list[Row]]:
+def _lines(results: Results, rows: Sequence[ScoredRow], name: str) -> dict[str, list[ScoredRow]]:
     """Rows that differ only in `name`. Of too many such lines, those with the best points."""
     others = [column for column in (*results.manifest.grid, "variant") if column not in (name, "dataset")]
     lines = defaultdict(list)
     for row in rows:
-        if name in row.entry.swept or (name in results.manifest.grid and row.entry.labels[name] is not None):
+        if name in row.swept or (name in results.manifest.grid and row.coordinates[name] is not None):
             lines[results.describe(row, others)].append(row)
     drawn = {label: line for label, line in lines.items() if len(line) > 1 and any(row.is_complete for row in line)}
     top = sorted(drawn, key=lambda label: -max(row.mean(results.selection_metric) or 0 for row in drawn[label]))
     return {label: line for label, line in drawn.items() if label in top[: len(COLORS)]}
 
 
-def _draw_lines(axes: Any, series: dict[str, list[Row]], name: str, metric: str) -> list[Any]:
-    values = [row.entry.labels[name] for rows in series.values() for row in rows]
+def _draw_lines(axes: Any, series: dict[str, list[ScoredRow]], name: str, metric: str) -> list[Any]:
+    values = [row.coordinates[name] for rows in series.values() for row in rows]
     places, handles = lay_out_values(axes, values), []
     for index, (color, rows) in enumerate(zip(COLORS, series.values())):
         points = []
         for row in rows:
             estimate = row.estimate(metric)
             scores = (estimate.mean, estimate.margin or 0) if estimate else (np.nan, np.nan)
-            points.append((places[inline(row.entry.labels[name])], *(wording.scale(metric) * v for v in scores)))
+            points.append((places[inline(row.coordinates[name])], *(wording.scale(metric) * v for v in scores)))
         x, mean, margin = np.array(sorted(points)).T
         if is_numeric(values):
             axes.fill_between(
@@ -87,7 +88,8 @@ def differences(results: Results) -> Iterator[Picture]:
     axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {wording.words(results.score_metric)} (points)")
     caption = f"Differences from the reference, paired by seed{intervals(results)} "
     caption += "Green is better and orange worse after Holm's correction; grey is not resolved."
-    caption += f" The {len(shown)} largest are shown." * (len(shown) < len(results.comparisons))
+    if len(shown) < len(results.comparisons):
+        caption += f" The {len(shown)} largest are shown."
     yield finish(figure, "differences", "Differences", caption)
 
 
@@ -96,11 +98,11 @@ def heat_maps(results: Results) -> Iterator[Picture]:
     maps = {}
     for dataset, best in list(results.best.items())[:_MOST_DATASETS]:
         rows = results.by_dataset("design")[dataset]
-        placed = [(row.entry.labels | point, row) for row in rows for point in row.entry.points]
+        placed = [(row.coordinates | point, row) for row in rows for point in row.points]
         values = {name: list({inline(at[name]): None for at, _ in placed}) for name in results.manifest.grid}
         axes = sorted((name for name in values if len(values[name]) > 1), key=lambda name: -len(values[name]))
-        if len(axes) >= 2 and not best.entry.swept and len(values[axes[0]]) <= 30:
-            held = {name: (best.entry.labels | best.entry.points[0]).get(name) for name in [*axes[2:], "variant"]}
+        if len(axes) >= 2 and not best.swept and len(values[axes[0]]) <= 30:
+            held = {name: (best.coordinates | best.points[0]).get(name) for name in [*axes[2:], "variant"]}
             inside = [(at, row) for at, row in placed if all(at.get(name) == value for name, value in held.items())]
             maps[dataset] = {name: values[name] for name in axes[:2]}, inside
     if not maps:
@@ -114,7 +116,9 @@ def heat_maps(results: Results) -> Iterator[Picture]:
     yield finish(figure, "heat-map", "Sensitivity", "Means over seeds. A blank square failed or has not run.")
 
 
-def _draw_map(axes: Any, sides: dict[str, list[str]], rows: Sequence[tuple[dict[str, Any], Row]], metric: str) -> None:
+def _draw_map(
+    axes: Any, sides: dict[str, list[str]], rows: Sequence[tuple[dict[str, Any], ScoredRow]], metric: str
+) -> None:
     (across, columns), (down, lines) = sides.items()
     grid = np.full((len(lines), len(columns)), np.nan)
     for at, row in rows:
@@ -127,7 +131,9 @@ def _draw_map(axes: Any, sides: dict[str, list[str]], rows: Sequence[tuple[dict[
             axes.text(j, i, wording.number(metric, grid[i, j]), ha="center", va="center", color=color, fontsize=8)
     else:
         axes.figure.colorbar(image, format=lambda value, _: wording.number(metric, value))
-    axes.set_xticks(range(len(columns)), [shortened(name, 16) for name in columns], rotation=45 * (len(columns) > 7))
+    axes.set_xticks(
+        range(len(columns)), [shortened(name, 16) for name in columns], rotation=45 if len(columns) > 7 else 0
+    )
     axes.set_yticks(range(len(lines)), [shortened(name, 16) for name in lines])
     axes.set(xlabel=across, ylabel=down)
     axes.grid(False)

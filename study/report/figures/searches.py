@@ -26,7 +26,7 @@ def search_figures(results: Results) -> Iterator[Picture]:
 
     figure, axes = panels(len(searches), 2, width=4.5)
     for panel, trials in zip(axes, searches):
-        numbers = np.array([row.entry.trial for row in trials])
+        numbers = np.array([row.trial for row in trials])
         scores = factor * np.array([row.mean(first) for row in trials], dtype=float)
         complete = np.array([row.is_complete for row in trials])
         panel.plot(numbers[complete], scores[complete], "o", color=COLORS[0], markersize=3.5)
@@ -37,7 +37,7 @@ def search_figures(results: Results) -> Iterator[Picture]:
     yield finish(figure, "search-history", "Search", "Each trial's mean and the best so far. A cross was pruned.")
 
     names = [
-        name for name in search.space if any(row.entry.labels[name] is not None for row in searches[0] + searches[-1])
+        name for name in search.space if any(row.coordinates[name] is not None for row in searches[0] + searches[-1])
     ]
     figure, axes = panels(max(len(names), 1), 3, height=2.4, width=3)
     for panel, name in zip(axes, names):
@@ -52,10 +52,8 @@ def search_figures(results: Results) -> Iterator[Picture]:
             )
             panel.minorticks_off()
         for color, trials in zip(COLORS, searches):
-            rows = [
-                r for r in trials if r.is_complete and name in r.entry.suggested and r.entry.labels[name] is not None
-            ]
-            x = [places[inline(r.entry.suggested[name])] if places else r.entry.suggested[name] for r in rows]
+            rows = [r for r in trials if r.is_complete and name in r.suggested and r.coordinates[name] is not None]
+            x = [places[inline(r.suggested[name])] if places else r.suggested[name] for r in rows]
             panel.plot(x, [factor * (r.mean(first) or 0) for r in rows], "o", color=color, markersize=3, alpha=0.75)
         panel.set(xlabel=name, ylabel=wording.title(first))
     if len(searches) > 1:
@@ -68,7 +66,7 @@ def search_figures(results: Results) -> Iterator[Picture]:
         figure, axes = panels(len(searches), 2, width=4.5)
         for panel, trials in zip(axes, searches):
             points = sorted(
-                (wording.scale(more[0]) * v[1], factor * v[0], r.entry.id in front)
+                (wording.scale(more[0]) * v[1], factor * v[0], r.id in front)
                 for r in trials
                 if (v := objective_values(results, r))
             )

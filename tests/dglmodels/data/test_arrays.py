@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from dglmodels.data import arrays
-from dglmodels.data.graph import DataError
 from dglmodels.data.loading import load
 from dglmodels.data.splits import make_split, separate
+from dglmodels.errors import DataError
 from tests.small import DATA
 
 MASKS = {name: DATA.roles == role for role, name in enumerate(("train", "val", "test"), 1)}

@@ -20,13 +20,14 @@ import scipy.sparse as sp
 import torch
 from ogb.nodeproppred import Evaluator
 
-from dglmodels.core.labels import Labels
 from dglmodels.data.catalog import CATALOG
 from dglmodels.data.download import RemoteFile
-from dglmodels.data.graph import DataError
 from dglmodels.data.loading import load
 from dglmodels.data.sources.planetoid import unpickle
 from dglmodels.data.splits import make_split
+from dglmodels.errors import DataError
+from dglmodels.training.labels import Labels
+from dglmodels.training.learning_task import Classification
 from tests.small import DATA
 
 TEXTS = [f"Title {node}. Abstract {node}" for node in range(DATA.nodes)]
@@ -190,7 +191,9 @@ def test_a_publishers_layout_downloads_once_and_loads_twice(name, mirror, monkey
 
 def test_accuracy_is_ogbs_and_importing_ogb_asks_for_no_update():
     logits = torch.randn(1, DATA.nodes, 3, generator=torch.Generator().manual_seed(0))
-    ours = Labels(DATA.y, 3, [make_split("given", DATA.y, DATA.roles, 0)], True).score(logits)[0]["test_accuracy"]
+    ours = Labels(DATA.y, Classification(3), [make_split("given", DATA.y, DATA.roles, 0)], True).score(logits)[0][
+        "test_accuracy"
+    ]
     columns = {"y_true": DATA.y[IDS["test"], None], "y_pred": logits[0].argmax(1).numpy()[IDS["test"], None]}
     assert ours == Evaluator("ogbn-arxiv").eval(columns)["acc"]
     assert sys.modules["ogb.version"].check_outdated is None

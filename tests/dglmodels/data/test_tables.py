@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from dglmodels.data.features import raw_features
-from dglmodels.data.graph import DataError
 from dglmodels.data.loading import load
+from dglmodels.errors import DataError
 
 NODES = """id,label,text,split,age,score
 007,NA,graph neural nets,train,31,0.5

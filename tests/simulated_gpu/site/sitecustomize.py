@@ -1,4 +1,4 @@
-"""Python runs this at start. It simulates a GPU once dglmodels.core.hardware is imported, and loads nothing before."""
+"""Python runs this at start. It simulates a GPU once the hardware module is imported, and loads nothing before."""
 
 import json
 import os
@@ -13,7 +13,7 @@ FOR_EVER = ExitStack()
 class AfterHardware:
     @staticmethod
     def find_spec(name, path, target=None):
-        if name != "dglmodels.core.hardware":
+        if name != "dglmodels.kernels.hardware":
             return None
         spec = PathFinder.find_spec(name, path)
         execute = spec.loader.exec_module

@@ -1,0 +1,1 @@
+"""APPNP (Gasteiger et al., 2019)."""

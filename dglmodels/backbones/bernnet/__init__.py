@@ -1,0 +1,1 @@
+"""BernNet (He et al., 2021)."""

@@ -1,0 +1,1 @@
+"""ChebNet (Defferrard et al., 2016)."""

@@ -1,0 +1,1 @@
+"""GAT (Veličković et al., 2018)."""

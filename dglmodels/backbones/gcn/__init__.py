@@ -1,0 +1,1 @@
+"""GCN (Kipf and Welling, 2017)."""

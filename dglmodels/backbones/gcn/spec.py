@@ -1,0 +1,11 @@
+from __future__ import annotations
+
+from dglmodels.backbones.cost import Workload
+from dglmodels.backbones.spec import LAYERS, BackboneSpec
+
+SPEC = BackboneSpec(
+    params=[LAYERS],
+    workload=lambda params: Workload(layers=params["layers"], hops=params["layers"]),
+    takes_dense_adjacency=True,
+    can_sample=True,
+)

@@ -1,0 +1,1 @@
+"""GPR-GNN (Chien et al., 2021)."""

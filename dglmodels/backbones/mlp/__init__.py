@@ -1,0 +1,1 @@
+"""A perceptron, which ignores the edges."""

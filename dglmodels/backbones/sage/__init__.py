@@ -1,0 +1,1 @@
+"""GraphSAGE with the mean aggregator (Hamilton et al., 2017)."""

@@ -1,0 +1,1 @@
+"""A backbone as a node classifier: training it on labels, storing it, and predicting with it."""

@@ -1,0 +1,22 @@
+"""What `study export` writes for a classifier."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from dglmodels.classifier.model_file import DeployedModel
+from dglmodels.classifier.stored import backbone_params, stored_weights
+from dglmodels.data.features import FeatureRecipe
+from dglmodels.spec.config import section
+from dglmodels.spec.output import ExportRequest
+from dglmodels.task import Task
+
+
+def model_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
+    params, settings = backbone_params(task), request.settings
+    backbone = {name: value for name, value in params.items() if not name.startswith("args.")}
+    backbone["args"] = section(params, "args")
+    backbone["model"] = settings.get("backbone.model") or settings["evaluate.model"]  # a name, and not the class
+    recipe = FeatureRecipe(**request.recipe | asdict(task.pack.scaling))
+    model = DeployedModel(backbone, stored_weights(task), recipe, tuple(request.class_names), settings)
+    return ".safetensors", model.to_bytes()

@@ -1,0 +1,75 @@
+"""Training a classifier on labels alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dglmodels.backbones.base import Backbone
+from dglmodels.classifier.model import Classifier
+from dglmodels.kernels.adam import Adam, PerMember
+from dglmodels.nn.features import feature_rows
+from dglmodels.training.labels import LabelledRows
+from dglmodels.training.log import History
+from dglmodels.training.loop import Trainer
+from dglmodels.training.phase import Phase, Selection
+from dglmodels.training.problem import Problem, View
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitConfig:
+    lr: PerMember
+    weight_decay: PerMember
+    epochs: int
+    batch_size: int | None = None
+    """Training nodes in a step, each with at most `fanout` sampled neighbours. None is the whole graph."""
+    fanout: int | None = None
+
+
+def fit(
+    trainer: Trainer,
+    model: Classifier,
+    problem: Problem,
+    config: FitConfig,
+    training: View | None = None,
+    selects_epoch: bool = True,
+) -> list[History]:
+    """Train on the problem's training nodes, or on `training`. The epoch is selected on its validation nodes."""
+    backbone = model.backbone
+    whole = None
+    if not config.batch_size:
+        whole = training or problem.training(backbone.hops)
+        if not backbone.drops_inputs:
+            whole = backbone.precomputed(whole)
+
+    def losses() -> Iterator[Tensor]:
+        for view in [whole] if whole else _sampled_batches(backbone, problem, config):
+            loss, _ = backbone.supervise(view, model.classify)
+            yield loss
+
+    optimizer = Adam(*model.optimizer_groups(config.lr, config.weight_decay))
+    phase = Phase(optimizer, losses, replayable=whole is not None and backbone.is_replayable)
+    selection = on_validation_nodes(backbone, model.classify, problem) if selects_epoch else None
+    return trainer.train(model, [phase], config.epochs, selection)
+
+
+def on_validation_nodes(backbone: Backbone, classify: Callable[[Tensor], Tensor], problem: Problem) -> Selection:
+    view = backbone.precomputed(problem.validation(backbone.hops))
+    return view.labelled.selection(lambda: classify(backbone(view.graph, view.x)))
+
+
+def _sampled_batches(backbone: Backbone, problem: Problem, config: FitConfig) -> Iterator[View]:
+    members, train = backbone.runtime.members, problem.labels.train
+    if len(members) != 1 or backbone.hops is None or not (config.batch_size and config.fanout):
+        raise ValueError("neighbour sampling needs a pack of one, a fanout and a backbone with a fixed number of hops")
+    rng = members.rng(members.seeds[0], "batches", backbone.runtime.clock.epoch)
+    nodes = train.rows[0].cpu().numpy()
+    for batch in np.array_split(rng.permutation(len(nodes)), ceil(len(nodes) / config.batch_size)):
+        field = problem.graph.sample(nodes[batch], backbone.hops, config.fanout, int(rng.integers(1 << 31)))
+        labelled = LabelledRows.all_of(train.y[:, torch.from_numpy(batch)], train.learning_task)
+        yield View(field, feature_rows(problem.x, field.nodes), labelled)

@@ -1,0 +1,57 @@
+"""A trained classifier, in the form that is stored, scored and exported."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dglmodels.backbones.base import Backbone
+from dglmodels.backbones.build import build_backbone
+from dglmodels.classifier.model import Classifier
+from dglmodels.classifier.readout import Affine, Readout
+from dglmodels.nn.features import Features
+from dglmodels.nn.graph import Graph
+from dglmodels.nn.runtime import Runtime
+from dglmodels.nn.weights import Weights, member_weights, with_prefix
+from dglmodels.spec.config import Config, section
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Logits are readout(z) with z = ReLU(backbone), or without a readout the backbone's outputs. All in float32."""
+
+    backbone: Backbone
+    readout: Readout | None
+
+    def embed(self, graph: Graph, x: Features) -> Tensor:
+        with self.backbone.runtime.precision.exact():
+            outputs: Tensor = self.backbone.eval()(graph, x)
+            return outputs.relu_() if self.readout else outputs
+
+    def __call__(self, graph: Graph, x: Features) -> Tensor:
+        z = self.embed(graph, x)
+        with torch.no_grad():
+            return self.readout.in_pieces(z) if self.readout else z
+
+    def weights(self) -> list[dict[str, Tensor]]:
+        """Each member's."""
+        members, state = len(self.backbone.runtime.members), self.backbone.state_dict()
+        weights = [with_prefix("backbone", member_weights(state, member, members)) for member in range(members)]
+        if self.readout:
+            for member, own in enumerate(weights):
+                own |= with_prefix("readout", self.readout.weights(member))
+        return weights
+
+    @staticmethod
+    def of(model: Classifier) -> Predictor:
+        return Predictor(model.backbone, Readout(Affine.of(model.head.linear)) if model.head else None)
+
+    @staticmethod
+    def from_weights(runtime: Runtime, inputs: int, outputs: int, params: Config, weights: Weights) -> Predictor:
+        """`params` are the backbone's section."""
+        readout = section(weights, "readout")
+        backbone = build_backbone(runtime, inputs, params["width"] if readout else outputs, params)
+        backbone.load_state_dict(section(weights, "backbone"))
+        return Predictor(backbone, Readout.from_weights(readout) if readout else None)

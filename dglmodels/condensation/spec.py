@@ -1,0 +1,120 @@
+"""Declaring a method that shrinks a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
+from dglmodels.backbones.cost import pass_cost
+from dglmodels.backbones.registry import BACKBONES
+from dglmodels.backbones.section import BackboneSection
+from dglmodels.classifier.spec import model_types
+from dglmodels.condensation.published import published_defaults, published_rows, usual_settings
+from dglmodels.spec.config import Config, section
+from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
+from dglmodels.spec.method import Cost, DataInfo, Default, Method, Stage
+from dglmodels.spec.params import Param, Range, per_member
+
+LARGEST = 10_000
+"""A condensed graph's adjacency is dense."""
+
+_PUBLISHED = Path(__file__).with_name("published.csv")
+
+SIZE_PARAMS = [
+    Param(
+        "distill.nodes",
+        int,
+        None,
+        "Nodes of the small graph. Default: the middle published size, or 60",
+        at_least=2,
+        at_most=LARGEST,
+        search=Range(10, 200, log=True),
+    ),
+    Param(
+        "distill.ratio",
+        float,
+        None,
+        "The same as a share of all nodes",
+        above=0,
+        at_most=1,
+        search=Range(0.002, 0.05, log=True),
+        indirect=True,
+    ),
+]
+
+EVALUATOR = BackboneSection(
+    "evaluate", {name: spec for name, spec in BACKBONES.items() if spec.takes_dense_adjacency}, has_head=False
+)
+EVALUATOR_PARAMS = EVALUATOR.params(**section(usual_settings(_PUBLISHED), "evaluate"), epochs=2000)
+
+
+def condensation_defaults(given: Config, info: DataInfo) -> dict[str, Default]:
+    """The size, and the evaluator's published training at that size."""
+    if "distill.ratio" in given:
+        size = Default(round(given["distill.ratio"] * info.nodes), "follows distill.ratio", derived=True)
+    else:
+        rows = published_rows(_PUBLISHED, info)
+        size = Default(max(int(rows[len(rows) // 2]["distill.nodes"]), info.classes), "the usual size")
+    published = published_defaults(_PUBLISHED, given.get("distill.nodes", size.value), info)
+    return {"distill.nodes": size} | published | EVALUATOR.defaults(given, info)
+
+
+def size_problems(config: Config, info: DataInfo) -> Iterator[str]:
+    nodes, ratio = config["distill.nodes"], config["distill.ratio"]
+    said = f"distill.nodes = {nodes}" if ratio is None else f"distill.ratio = {ratio:g}, {nodes} nodes,"
+    if ratio is not None and nodes != round(ratio * info.nodes):
+        yield f"distill.nodes = {nodes} contradicts distill.ratio = {ratio:g}; give one of them"
+    elif nodes < info.classes:
+        yield f"{said} cannot hold one node of each of the {info.classes} classes"
+    elif nodes > min(info.nodes, LARGEST):
+        yield f"{said} is more than {min(info.nodes, LARGEST):,}, the graph's size or the limit of a dense adjacency"
+
+
+def condensing_method(
+    about: str,
+    stages: Sequence[Stage],
+    params: Sequence[Param] = (),
+    defaults: Callable[[Config, DataInfo], Mapping[str, Default]] = condensation_defaults,
+    problems: Callable[[Config, DataInfo], Iterable[str]] = size_problems,
+) -> Method:
+    """A method whose last stage returns the tensors `adjacency`, `x` and `y`, followed by the shared evaluation."""
+    return Method(
+        [*SIZE_PARAMS, *params, *EVALUATOR_PARAMS, *ANALYSIS_PARAMS],
+        [*stages, *evaluation_stages(stages[-1].name)],
+        help=about,
+        defaults=defaults,
+        problems=problems,
+        export="dglmodels.condensation.export:graph_file",
+        export_types=lambda config: [".npz", ".bin", *model_types(config)],
+    )
+
+
+def evaluation_stages(small_graph: str | None) -> list[Stage]:
+    """`small_graph` names the stage that makes it. With None, the evaluator trains on the real graph."""
+    evaluate = Stage(
+        "evaluate",
+        "dglmodels.condensation.evaluate:evaluate",
+        reads=["evaluate"],
+        inputs=[small_graph] if small_graph else [],
+        varies=per_member(EVALUATOR_PARAMS),
+        cost=_evaluate_cost,
+    )
+    return [evaluate, *analysis_stages("evaluate", ["evaluate"])]
+
+
+def _evaluate_cost(config: Config, info: DataInfo) -> Cost:
+    workload, width = EVALUATOR.workload(config), config.get("evaluate.width", info.classes)
+    first_layer = width * workload.products
+    epoch = pass_cost(workload, width, info.classes, info, validation_nodes(config, info))
+    epoch += optimizer_cost(info.features * first_layer)
+    if nodes := config.get("distill.nodes"):
+        epoch += Cost(
+            flops=4 * nodes * info.features * first_layer,
+            exact_flops=4 * nodes * nodes * first_layer,
+            values=(nodes + first_layer) * info.features,
+            calls=1.5 * epoch.calls,
+        )
+    else:
+        epoch += pass_cost(workload, width, info.classes, info, training_nodes(config, info)).repeated(3)
+    return epoch.repeated(config["evaluate.epochs"])

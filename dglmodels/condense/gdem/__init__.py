@@ -1,1 +1,0 @@
-"""GDEM: graph distillation with eigenbasis matching."""

@@ -1,1 +1,0 @@
-"""What every model is built from: the member axis, sparse products, graphs and the training loop."""

@@ -1,0 +1,1 @@
+"""GDEM (Liu, Bo and Shi): graph distillation with eigenbasis matching."""

@@ -1,0 +1,59 @@
+"""Where distillation starts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dglmodels.backbones.mlp.model import MLP
+from dglmodels.classifier.fit import FitConfig, fit
+from dglmodels.classifier.model import Classifier
+from dglmodels.kernels.adam import Adam, Group, PerMember
+from dglmodels.nn.graph import normalize_dense
+from dglmodels.training.labels import LabelledRows
+from dglmodels.training.log import History
+from dglmodels.training.loop import Trainer
+from dglmodels.training.phase import Phase
+from dglmodels.training.problem import Problem
+
+_MLP_WIDTH = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitConfig:
+    mlp_epochs: int
+    mlp_lr: PerMember
+    mlp_weight_decay: PerMember
+    mlp_dropout: PerMember
+    epochs: int
+    lr: PerMember
+    weight_decay: PerMember
+
+
+def initial_features(trainer: Trainer, config: InitConfig, problem: Problem, y: Tensor) -> tuple[Tensor, list[History]]:
+    """Features X' [M, N', d] that a perceptron, trained on the real training nodes, assigns to the labels y [M, N']."""
+    runtime, size, inputs = trainer.runtime, y.shape[1], problem.inputs
+    mlp = Classifier(MLP(runtime, inputs, problem.outputs, width=_MLP_WIDTH, layers=2, dropout=config.mlp_dropout))
+    mlp_training = FitConfig(lr=config.mlp_lr, weight_decay=config.mlp_weight_decay, epochs=config.mlp_epochs)
+    # No epoch is selected, so the distilled graph owes nothing to labels outside the training split.
+    fit(trainer, mlp, problem, mlp_training, selects_epoch=False)
+    mlp.requires_grad_(False)
+
+    x = runtime.initializer.uniform((size, inputs), (6 / (size + inputs)) ** 0.5)
+    labelled = LabelledRows.all_of(y, problem.labels.learning_task)
+    phase = Phase(Adam(Group([x], config.lr, config.weight_decay)), lambda: [labelled.loss(mlp(problem.graph, x))])
+    histories = trainer.train(nn.ParameterList([x]), [phase], config.epochs)
+    return x.detach(), histories
+
+
+def initial_basis(y: Tensor, rng: np.random.Generator) -> Tensor:
+    """Laplacian eigenvectors [N', N'], lowest first, of a block model with one block for each class in y."""
+    block = y.cpu().numpy()
+    inside = 1 / len(np.unique(block))
+    chance = np.where(block[:, None] == block, inside, inside / 3)
+    upper = torch.from_numpy(np.triu(rng.random(chance.shape) < chance, 1)).double()
+    vectors: Tensor = torch.linalg.eigh(-normalize_dense((upper + upper.T)[None])[0]).eigenvectors
+    return vectors.to(y.device, torch.float32)

@@ -1,0 +1,1 @@
+"""Herding (Welling, 2009)."""

@@ -1,0 +1,1 @@
+"""K-Center (Sener and Savarese, 2018)."""

@@ -1,0 +1,1 @@
+"""A coreset of training nodes that are picked at random."""

@@ -1,0 +1,1 @@
+"""A backbone with a linear classifier, trained on labels alone."""

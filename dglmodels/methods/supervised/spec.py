@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
+from dglmodels.backbones.cost import pass_cost
+from dglmodels.backbones.registry import BACKBONES
+from dglmodels.backbones.section import BackboneSection
+from dglmodels.classifier.spec import EXPORT_MODEL, model_types
+from dglmodels.spec.config import Config
+from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
+from dglmodels.spec.method import Cost, DataInfo, Method, Stage
+from dglmodels.spec.params import Param, Range, per_member
+
+BACKBONE = BackboneSection("backbone", BACKBONES, has_head=True)
+
+# Of the winners of search_spaces/proxy_purifier/joint-search.yaml, the best on validation nodes over all four settings.
+BACKBONE_PARAMS = BACKBONE.params(dropout=0.311, lr=5.205e-3, weight_decay=1.436e-3, epochs=200)
+
+
+def sampling_params(is_possible: Callable[[Config], bool] = lambda config: True) -> list[Param]:
+    def can_sample(config: Config) -> bool:
+        return BACKBONE.spec(config).can_sample and is_possible(config)
+
+    return [
+        Param(
+            "backbone.batch_size",
+            int,
+            None,
+            "Training nodes a step, with sampled neighbours; null is the whole graph",
+            at_least=1,
+            search=[256, 1024, 4096],
+            when=can_sample,
+        ),
+        Param(
+            "backbone.fanout",
+            int,
+            10,
+            "Neighbours sampled for each node",
+            at_least=1,
+            search=Range(3, 25),
+            when=lambda config: can_sample(config) and bool(config["backbone.batch_size"]),
+        ),
+    ]
+
+
+def backbone_cost(config: Config, info: DataInfo, whole_graph: bool = False) -> Cost:
+    workload, width = BACKBONE.workload(config), config["backbone.width"]
+    trains_on_a_field = config["data.split"] == "given" and not whole_graph
+    forward = pass_cost(workload, width, width, info, training_nodes(config, info) if trains_on_a_field else None)
+    backward = forward + forward
+    validation = pass_cost(workload, width, width, info, validation_nodes(config, info))
+    step = optimizer_cost(width * (info.features + width * workload.layers))
+    return (forward + backward + validation + step).repeated(config["backbone.epochs"])
+
+
+BACKBONE_STAGE = Stage(
+    "backbone",
+    "dglmodels.methods.supervised.stages:train_backbone",
+    reads=["backbone"],
+    varies=per_member(BACKBONE_PARAMS),
+    alone=lambda config: bool(config.get("backbone.batch_size")),
+    cost=backbone_cost,
+)
+
+METHOD = Method(
+    [*BACKBONE_PARAMS, *sampling_params(), *ANALYSIS_PARAMS],
+    [BACKBONE_STAGE, *analysis_stages("backbone", ["backbone"])],
+    help="A backbone with a linear classifier, trained on labels alone",
+    defaults=BACKBONE.defaults,
+    problems=BACKBONE.problems,
+    export=EXPORT_MODEL,
+    export_types=model_types,
+)

@@ -1,0 +1,127 @@
+"""Linear maps and dropout with a member axis."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.dense import add_product_, matmul
+from dglmodels.kernels.padding import as_factor, fast_width, padded
+from dglmodels.nn.features import Features, SparseFeatures
+from dglmodels.nn.runtime import Runtime
+
+AnyFeatures = TypeVar("AnyFeatures", Tensor, Features)
+
+
+def affine(x: Features, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
+    """x [M or 1, N, in] times weight [M, in, out], plus bias [M, 1, out], computed in `dtype`.
+
+    A dense x may come padded by `as_factor`.
+    """
+    if isinstance(x, SparseFeatures):
+        product = x.matrix.times(weight.to(dtype), x.values)
+        return product if bias is None else plus_bias(product, bias)
+    inputs, outputs = weight.shape[1:]
+    rows, columns = fast_width(inputs, x.device, dtype), fast_width(outputs, x.device, dtype)
+    bias = None if bias is None else padded(bias, 1, columns, dtype)
+    product = matmul(as_factor(x, dtype), padded(weight, rows, columns, dtype), bias)
+    return product if columns == outputs else product[:, :, :outputs].contiguous()
+
+
+def add_linear_(total: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """total += x times weight, computed in the type of `total`, which must be a fresh result."""
+    dtype = total.dtype
+    if any(width != fast_width(width, x.device, dtype) for width in weight.shape[1:]):
+        return total.add_(affine(x, weight, None, dtype))
+    return add_product_(total, x.to(dtype), weight.to(dtype))
+
+
+def plus_bias(h: Tensor, bias: Tensor) -> Tensor:
+    """In place where no gradient is needed, so `h` must be a fresh result."""
+    return h + bias.to(h.dtype) if torch.is_grad_enabled() else h.add_(bias.to(h.dtype))
+
+
+class Linear(nn.Module):
+    """Starts as `torch.nn.Linear` does, or with `xavier` as DGL's layers do."""
+
+    def __init__(self, runtime: Runtime, inputs: int, outputs: int, bias: bool = True, xavier: bool = False) -> None:
+        super().__init__()
+        self.precision = runtime.precision
+        weight_bound = (6 / (inputs + outputs)) ** 0.5 if xavier else inputs**-0.5
+        bias_bound = 0 if xavier else weight_bound
+        self.weight = runtime.initializer.uniform((inputs, outputs), weight_bound)
+        self.bias = runtime.initializer.uniform((1, outputs), bias_bound) if bias else None
+
+    def forward(self, x: Features) -> Tensor:
+        return affine(x, self.weight, self.bias, self.precision.dtype)
+
+
+def layer_sizes(inputs: int, width: int, outputs: int, layers: int) -> list[tuple[int, int]]:
+    """Each layer's inputs and outputs, where all hidden ones have `width`."""
+    if not layers:
+        return []
+    hidden = [width] * (layers - 1)
+    return list(pairwise([inputs, *hidden, outputs]))
+
+
+class Dropout(nn.Module):
+    def __init__(self, runtime: Runtime, rate: PerMember) -> None:
+        super().__init__()
+        self._masks, self._precision = runtime.masks, runtime.precision
+        self._rates = runtime.members.each(rate)
+        self._gains = runtime.members.tensor(tuple(1 / (1 - rate) for rate in self._rates))[:, None, None]
+
+    def forward(self, x: AnyFeatures) -> AnyFeatures:
+        if not self.training:
+            return x
+        if not any(self._rates):
+            self._masks.skip()
+            return x
+        if isinstance(x, SparseFeatures):
+            values = x.matrix.values
+            mask = self._masks.next(self._rates, values.shape[1], values.dtype)
+            return SparseFeatures(x.matrix, values * mask)
+        dtype = self._precision.dtype
+        mask = self._masks.next(self._rates, x.shape[1] * x.shape[2], dtype)
+        return x.to(dtype) * mask.view(-1, *x.shape[1:])
+
+    def hidden_layer(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """Equals `self(ReLU(x weight + bias))`, with one pass over the outputs each way.
+
+        The gain of the kept units commutes with ReLU, so it is applied to the weights.
+        """
+        dtype = self._precision.dtype
+        if not (self.training and any(self._rates)):
+            return self.forward(affine(x, weight, bias, dtype).relu_())
+        h = affine(x, weight * self._gains, bias * self._gains, dtype)
+        ceilings = self._masks.next(self._rates, h.shape[1] * h.shape[2], dtype, kept=torch.inf)
+        dropped: Tensor = _CappedReLU.apply(h, ceilings.view(h.shape))  # type: ignore[no-untyped-call]
+        return dropped
+
+
+class _CappedReLU(torch.autograd.Function):
+    """ReLU in place, under ceilings that are 0 for dropped units and infinite for the others."""
+
+    @staticmethod
+    def forward(ctx: Any, h: Tensor, ceilings: Tensor) -> Tensor:
+        ctx.mark_dirty(h)
+        ctx.save_for_backward(h.clamp_(h.new_zeros(()), ceilings))
+        return h
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return torch.ops.aten.threshold_backward(grad, ctx.saved_tensors[0], 0), None
+
+
+class LayerNorm(nn.Module):
+    def __init__(self, runtime: Runtime, width: int) -> None:
+        super().__init__()
+        self.weight = runtime.initializer.constant((1, width), 1)
+        self.bias = runtime.initializer.constant((1, width), 0)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.bias, nn.functional.layer_norm(x.float(), x.shape[2:]), self.weight)

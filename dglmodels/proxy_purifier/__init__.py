@@ -1,1 +1,0 @@
-"""Proxy-Purifier: compress a text encoder's knowledge into a graph model that runs without it."""

@@ -1,0 +1,30 @@
+"""Pieces of a rough cost that many stages have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from dglmodels.spec.config import Config
+from dglmodels.spec.method import Cost, DataInfo
+
+
+def training_nodes(config: Config, info: DataInfo) -> float:
+    return _split_sizes(config, info)[0]
+
+
+def validation_nodes(config: Config, info: DataInfo) -> float:
+    return _split_sizes(config, info)[1]
+
+
+def optimizer_cost(weights: float) -> Cost:
+    # A weight has its gradient, two moments and its best value, and a GPU's first pack keeps a copy of each.
+    return Cost(values=2.5 * weights, calls=20, memory=48 * weights)
+
+
+def _split_sizes(config: Config, info: DataInfo) -> Sequence[float]:
+    if config["data.split"] == "given" and info.split_sizes:
+        return info.split_sizes
+    if config["data.split"] == "per_class":
+        return 20 * info.classes, 500
+    labelled = sum(info.class_sizes.values())
+    return 0.6 * labelled, 0.2 * labelled

@@ -1,0 +1,141 @@
+"""A method maps a configuration to a graph of stages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
+
+from dglmodels.spec.config import Config
+from dglmodels.spec.params import Param
+
+DATA_PARTS = ("edges", "features", "labels", "text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataInfo:
+    """What planning knows of a data set."""
+
+    name: str
+    nodes: int
+    edges: int
+    features: int
+    filled: int
+    """Stored feature values: fewer than nodes times features where they are sparse."""
+    features_vary: bool
+    """Whether any two nodes have different features."""
+    largest_component: int
+    """Its number of nodes. In the inductive setting, only training nodes and their edges count."""
+    class_sizes: Mapping[str, int]
+    split_sizes: Sequence[int] | None
+    has_texts: bool
+    text_width: int | None
+    """The width of the text embeddings that come with the data."""
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_sizes)
+
+
+@dataclass(frozen=True)
+class Default:
+    value: Any
+    source: str
+    """Where it comes from."""
+    derived: bool = False
+    """Whether it is merely computed from other values. Then it follows them through a sweep."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """A task's rough size, for `plan`, the progress bar and the choice of packs."""
+
+    flops: float = 0
+    """In matrix products at the study's precision."""
+    exact_flops: float = 0
+    """In products that are always float32."""
+    values: float = 0
+    """Numbers that pass through element-wise and sparse kernels."""
+    calls: float = 0
+    """Kernel calls."""
+    memory: float = 0
+    """Bytes at the peak."""
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(**{name: value + vars(other)[name] for name, value in vars(self).items()})
+
+    def repeated(self, times: float) -> Cost:
+        """The work adds up, and the memory is used again."""
+        work = {name: value * times for name, value in vars(self).items() if name != "memory"}
+        return Cost(**work, memory=self.memory)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One step of a method. Its result is stored under a key made of all that it declares here."""
+
+    name: str
+    function: str
+    """`module:function`, or in a user's method file just the name of a function there."""
+    _: KW_ONLY
+    reads: Sequence[str] = ()
+    """Parameters, or sections of them such as `backbone`."""
+    data: Sequence[str] = ("edges", "features", "labels")
+    inputs: Sequence[str] = ()
+    """Earlier stages. Those that do not run in a configuration are left out."""
+    seeded: bool = True
+    varies: Sequence[str] | None = None
+    """The parameters that may differ within a pack. If given, the function takes a Pack and returns a list."""
+    alone: Callable[[Config], bool] | None = None
+    """Whether a configuration must train in a pack of one, although the stage has `varies`."""
+    when: Callable[[Config], bool] | None = None
+    """Whether the stage runs in a configuration."""
+    gpu: bool = True
+    analysis: bool = False
+    """An analysis studies a finished model. A search runs it only for the winner and the base."""
+    cost: Callable[[Config, DataInfo], Cost] | None = None
+
+    def uses(self, param: str) -> bool:
+        return any(param == name or param.startswith(f"{name}.") for name in self.reads)
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """The last stage that runs, analyses aside, reports `val_accuracy`, `test_accuracy` and the other scores."""
+
+    params: Sequence[Param]
+    stages: Sequence[Stage]
+    _: KW_ONLY
+    help: str = ""
+    defaults: Callable[[Config, DataInfo], Mapping[str, Default]] | None = None
+    """Defaults that depend on the data or on the values that were given."""
+    problems: Callable[[Config, DataInfo], Iterable[str]] | None = None
+    """Why a configuration is impossible."""
+    export: str | None = None
+    """A function like a stage's, from a Task with all stages as inputs and an ExportRequest to (suffix, bytes)."""
+    export_types: Callable[[Config], Sequence[str]] | None = None
+    """The suffixes that `export` can write for a configuration, the usual one first. Default: any."""
+    is_control: Callable[[Config], bool] | None = None
+    """Whether a configuration is only there to be compared with. `study export` passes it over."""
+
+    def __post_init__(self) -> None:
+        seen: set[str] = set()
+        for stage in self.stages:
+            for name in set(stage.inputs) - seen:
+                raise ValueError(f"stage {stage.name!r} takes {name!r}, which is no earlier stage")
+            for part in set(stage.data) - set(DATA_PARTS):
+                raise ValueError(f"stage {stage.name!r} asks for the data {part!r}; there are {', '.join(DATA_PARTS)}")
+            for name in stage.reads:
+                if not any(f"{param.name}.".startswith(f"{name}.") for param in self.params):
+                    raise ValueError(f"stage {stage.name!r} reads {name!r}, which is no parameter of the method")
+            if stage.name in seen:
+                raise ValueError(f"there are two stages named {stage.name!r}")
+            seen.add(stage.name)
+        for param in self.params:
+            if not param.indirect and not self.readers[param.name]:
+                raise ValueError(f"no stage reads the parameter {param.name!r}, so it could never act")
+
+    @cached_property
+    def readers(self) -> dict[str, list[Stage]]:
+        return {param.name: [stage for stage in self.stages if stage.uses(param.name)] for param in self.params}

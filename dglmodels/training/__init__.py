@@ -1,0 +1,1 @@
+"""The one training loop, and what it learns from: a learning task, its labels and a problem."""

@@ -1,0 +1,118 @@
+"""What a training keeps of its epochs: losses, validation scores and the best weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dglmodels.nn.runtime import Runtime
+from dglmodels.spec.output import Curve, Output
+from dglmodels.training.phase import ExtraCurves, Selection
+
+CURVE_POINTS = 50
+
+
+@dataclass(frozen=True)
+class History:
+    """One member's training. Epochs count from 1."""
+
+    curves: Mapping[str, Curve]
+    best_epoch: int | None
+    diverged_at: int | None
+
+    def as_output(self, tensors: Mapping[str, Any], metrics: Mapping[str, float] | None = None) -> Output:
+        """A stage's output with these curves."""
+        metrics = dict(metrics or {})
+        if self.best_epoch:
+            metrics["best_epoch"] = self.best_epoch
+        failure = f"diverged: the loss is not finite from epoch {self.diverged_at}" if self.diverged_at else None
+        return Output(metrics, tensors, self.curves, failure)
+
+
+class TrainingLog:
+    """Everything stays on the device until the training ends, so that a GPU never waits for the host."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        model: nn.Module,
+        epochs: int,
+        selection: Selection | None,
+        extra_curves: ExtraCurves | None,
+    ) -> None:
+        self._clock, self._model, self._selection, self._extra_curves = runtime.clock, model, selection, extra_curves
+        self._modules = list(model.modules())
+        self._has_own_modes = any(getattr(m.train, "__func__", None) is not nn.Module.train for m in self._modules)
+        self._shown_epochs = np.unique(np.linspace(0, epochs - 1, min(epochs, CURVE_POINTS)).round().astype(int))
+        self._point_of_epoch = {int(epoch): point for point, epoch in enumerate(self._shown_epochs)}
+
+        members, zeros = len(runtime.members), partial(torch.zeros, device=runtime.members.device)
+        self.losses, self.scores = zeros(epochs, members), zeros(epochs, members)
+        self._best_score = zeros(members) - torch.inf
+        self._weights = [tensor.view(members, -1) for tensor in model.state_dict().values()]
+        self._best_weights = [tensor.clone() for tensor in self._weights] if selection else []
+        with torch.no_grad():
+            extra_names = list(extra_curves()) if extra_curves else []
+        self._extra = {name: zeros(len(self._shown_epochs), members) for name in extra_names}
+
+    @property
+    def state(self) -> list[Tensor]:
+        """What a checkpoint must hold."""
+        return [self.losses, self.scores, self._best_score, *self._weights, *self._best_weights, *self._extra.values()]
+
+    def set_training(self, training: bool) -> None:
+        if self._has_own_modes:  # such as one that keeps BatchNorm frozen
+            self._model.train(training)
+            return
+        # Module.train walks the tree anew, which takes a tenth of a small model's epoch.
+        for module in self._modules:
+            module.__dict__["training"] = training
+
+    @torch.no_grad()
+    def close_epoch(self, loss: Tensor) -> None:
+        self.losses.index_copy_(0, self._clock.device_epoch, loss[None])
+        if self._selection:
+            self.set_training(False)
+            score = self._selection.score().float()
+            self.scores.index_copy_(0, self._clock.device_epoch, score[None])
+            self._keep_if_better(score)
+        self._clock.device_epoch += 1
+
+    def record_extra_curves(self, epoch: int) -> None:
+        if self._extra_curves and epoch in self._point_of_epoch:
+            with torch.no_grad():
+                for name, values in self._extra_curves().items():
+                    self._extra[name][self._point_of_epoch[epoch]] = values
+
+    def finish(self) -> list[History]:
+        """Leaves the model with its best weights, and in evaluation mode."""
+        for weight, best in zip(self._weights, self._best_weights):
+            weight.copy_(best)
+        self._model.eval()
+        losses, scores = self.losses.cpu().numpy(), self.scores.cpu().numpy()
+        curves = {"loss": losses[self._shown_epochs]}
+        curves |= {name: values.cpu().numpy() for name, values in self._extra.items()}
+        selection = self._selection if len(losses) else None
+        if selection:
+            curves[selection.name] = scores[self._shown_epochs]
+        histories, epochs = [], (self._shown_epochs + 1).tolist()
+        for member in range(losses.shape[1]):
+            own_curves = {name: Curve(epochs, values[:, member].tolist()) for name, values in curves.items()}
+            best_epoch = int(scores[:, member].argmax()) + 1 if selection else None
+            not_finite = np.flatnonzero(~np.isfinite(losses[:, member]))
+            histories.append(History(own_curves, best_epoch, int(not_finite[0]) + 1 if len(not_finite) else None))
+        return histories
+
+    def _keep_if_better(self, score: Tensor) -> None:
+        is_better = score > self._best_score
+        if is_better.is_cpu and not is_better.any():  # on a GPU, asking would make the host wait
+            return
+        torch.maximum(score, self._best_score, out=self._best_score)
+        for weight, best in zip(self._weights, self._best_weights):
+            torch.where(is_better[:, None], weight, best, out=best)

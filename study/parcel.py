@@ -1,0 +1,87 @@
+"""Tasks as the driver plans them, and on their way to a worker. Importing this loads no torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dglmodels.spec.method import Cost
+from study.usercode.snapshot import UserCode
+
+
+@dataclass(frozen=True, slots=True)
+class DataSpec:
+    """The data that a task reads."""
+
+    declared: tuple[str, ...]
+    arrays: Mapping[str, str]
+    """The content key of each stored part that it needs."""
+    normalize: str | None
+    inductive: bool
+    split: str | None
+    split_seed: int | None
+    test_seed: int | None
+
+    @property
+    def identity(self) -> object:
+        """All but the seed of the split."""
+        return sorted(self.declared), self.arrays, self.normalize, self.inductive, self.split, self.test_seed
+
+    @property
+    def edges_depend_on_seed(self) -> bool:
+        return self.inductive and self.split_seed is not None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlannedTask:
+    """One stage of a cell. Its key hashes all that its result depends on."""
+
+    key: str
+    stage: str
+    function: str
+    params: Mapping[str, Any]
+    seed: int
+    inputs: Mapping[str, str]
+    """The keys of earlier tasks, by their stages."""
+    data: DataSpec
+    function_code: UserCode | None
+    """Where the function is a user's."""
+    class_code: Mapping[str, UserCode]
+    """For each parameter that names a class in a user's file."""
+    shape: str
+    """Tasks of one shape can train as one pack."""
+    takes_pack: bool
+    alone: bool
+    """Whether its pack holds nothing else."""
+    gpu: bool
+    """Whether it can use one."""
+    measured: bool
+    """Whether its time and its peak memory are reported."""
+    depth: int
+    """The length of the longest chain of tasks that ends with it."""
+    cost: Cost | None
+
+    @property
+    def user_code(self) -> list[UserCode]:
+        own = [self.function_code] if self.function_code else []
+        return [*own, *self.class_code.values()]
+
+    @property
+    def expected_bytes(self) -> float:
+        """Its peak memory, or 0 if its stage declares no cost."""
+        return self.cost.memory if self.cost else 0
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Tasks for one worker, which deals them into packs."""
+
+    tasks: Sequence[PlannedTask]
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """The bytes of their inputs' tensors, by key."""
+    checkpoints: Mapping[str, bytes] = field(default_factory=dict)
+
+
+Fetch = Callable[[str], Mapping[str, Any]]
+"""Gives the arrays of a data set's part, by its content key."""

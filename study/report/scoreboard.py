@@ -1,0 +1,180 @@
+"""A study's manifest, joined with what the store holds."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dglmodels.spec.output import Curve, uses_test_labels
+from study.report.differences import differing_settings, settings_text
+from study.report.statistics import Comparison, Estimate, holm
+from study.spec.yaml_file import inline
+from study.store.manifest import Manifest, Row
+from study.store.records import Record, cell_metrics
+from study.store.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class CellResult:
+    seed: int
+    status: str
+    """`ok`, `failed`, `pruned`, or `pending` while it has no result."""
+    metrics: Mapping[str, float]
+    error: str | None = None
+    traceback: str | None = None
+
+
+class ScoredRow(Row):
+    """A manifest's row, with what the store holds for each of its cells."""
+
+    cell_results: list[CellResult]
+
+    def count(self, status: str) -> int:
+        return sum(cell.status == status for cell in self.cell_results)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.count("ok") == len(self.cell_results)
+
+    def values(self, metric: str) -> dict[int, float]:
+        """By seed. With a failed seed there are none: a mean over the survivors would flatter the configuration."""
+        if self.count("failed"):
+            return {}
+        return {cell.seed: cell.metrics[metric] for cell in self.cell_results if metric in cell.metrics}
+
+    def estimate(self, metric: str) -> Estimate | None:
+        return Estimate.of(list(values.values())) if (values := self.values(metric)) else None
+
+    def mean(self, metric: str) -> float | None:
+        """Of a metric, or the value of a numeric parameter."""
+        if estimate := self.estimate(metric):
+            return estimate.mean
+        return self.params.get(metric) if self.is_complete else None
+
+
+class Scoreboard:
+    """The rows of a study with their scores: which is best, and how each compares with its reference."""
+
+    def __init__(self, manifest: Manifest, store: Store, folder: Path) -> None:
+        self.manifest, self.store, self.folder = manifest, store, folder
+        self.selection_metric = f"val_{manifest.metric}"
+        records: dict[str, Record | None] = {}
+        self.rows = [self._scored(row, records) for row in manifest.rows]
+        self.by_id = {row.id: row for row in self.rows}
+        self.metrics = list({name: None for row in self.rows for cell in row.cell_results for name in cell.metrics})
+        has_test = f"test_{manifest.metric}" in self.metrics
+        self.score_metric = f"test_{manifest.metric}" if has_test else self.selection_metric
+
+    @cached_property
+    def comparisons(self) -> dict[str, Comparison]:
+        """With each row's reference, by the row's id. The whole study is one family for Holm's correction."""
+        found = {}
+        for row in self.rows:
+            if reference := self.by_id.get(row.reference or ""):
+                comparison = Comparison.paired(row.values(self.score_metric), reference.values(self.score_metric))
+                if comparison:
+                    found[row.id] = comparison
+        return holm(found)
+
+    @cached_property
+    def best(self) -> dict[str, ScoredRow]:
+        """For each data set."""
+        datasets = self.by_dataset("design", "winner")
+        return {dataset: row for dataset, rows in datasets.items() if (row := self.best_of(rows))}
+
+    def best_of(self, rows: Iterable[ScoredRow]) -> ScoredRow | None:
+        """On validation nodes. Winners are ranked by their trials, so that the fresh seeds choose nothing."""
+        ranked = [(row, self.by_id.get(f"{row.slot}/trial/{row.trial}", row)) for row in rows]
+        scored = [
+            (row, m) for row, by in ranked if row.is_complete and (m := by.mean(self.selection_metric)) is not None
+        ]
+        return max(scored, key=lambda pair: pair[1])[0] if scored else None
+
+    @cached_property
+    def shown_columns(self) -> list[str]:
+        """The columns whose value is not the same throughout."""
+        columns = self.manifest.columns
+        return [name for name in columns if len({repr(row.coordinates[name]) for row in self.rows}) > 1]
+
+    @cached_property
+    def differing(self) -> dict[str, list[str]]:
+        """For each data set, the settings in which its rows differ."""
+        return differing_settings(self.with_role("design", "base", "winner"))
+
+    @cached_property
+    def unnamed_columns(self) -> list[str]:
+        """Those of them that the study does not vary: defaults that follow the method, the model or an axis."""
+        names = dict.fromkeys(name for names in self.differing.values() for name in names)
+        return [name for name in names if name not in self.manifest.columns]
+
+    def settings_of(self, row: ScoredRow, without: Collection[str] = ()) -> str:
+        """Its values of the settings that differ, such as `backbone.lr=0.01, backbone.dropout=0.5`."""
+        names = self.differing.get(row.coordinates["dataset"], ())
+        return settings_text(row.params, [name for name in names if name not in without])
+
+    def with_role(self, *roles: str) -> list[ScoredRow]:
+        return [row for row in self.rows if row.role in roles]
+
+    def by_dataset(self, *roles: str) -> dict[str, list[ScoredRow]]:
+        groups = defaultdict(list)
+        for row in self.with_role(*roles):
+            groups[row.coordinates["dataset"]].append(row)
+        return groups
+
+    def count(self, status: str) -> int:
+        return sum(row.count(status) for row in self.rows)
+
+    def name_of(self, row: ScoredRow, without: Iterable[str] = ()) -> str:
+        """What sets a configuration apart, such as `cora, kl_weight=0.01, depth=2`."""
+        is_base = bool(row.swept) and row.reference is None
+        telling = {*self.manifest.grid, "variant", *row.suggested, *(() if is_base else row.swept)} - set(without)
+        role = {"trial": f"trial {row.trial}", "design": "base" if is_base else ""}.get(row.role, row.role)
+        return ": ".join(filter(None, [role, self.describe(row, telling)])) or row.method
+
+    def describe(self, row: ScoredRow, columns: Collection[str]) -> str:
+        """Those of the columns that act here and differ somewhere."""
+        shown = [name for name in self.shown_columns if name in columns and row.coordinates[name] is not None]
+        return ", ".join(self._pair(name, row.coordinates[name]) for name in shown)
+
+    def curves(self, row: ScoredRow, seeds: int | None = None) -> dict[str, list[Curve]]:
+        """By `stage/name`, one for each of the first seeds that has it."""
+        found = defaultdict(list)
+        for keys in list(row.cells.values())[:seeds]:
+            for stage, key in keys.items():
+                record = self.store.get(key)
+                for name, curve in record.curves.items() if record else ():
+                    if curve.x and not (row.role == "trial" and uses_test_labels(name)):
+                        found[f"{stage}/{name}"].append(curve)
+        return found
+
+    def _pair(self, name: str, value: Any) -> str:
+        if name in ("dataset", "method", "variant"):
+            return inline(value)
+        last = name.rpartition(".")[2]
+        clashes = sum(other.rpartition(".")[2] == last for other in self.shown_columns) > 1
+        return f"{name if clashes else last}={inline(value)}"
+
+    def _scored(self, row: Row, records: dict[str, Record | None]) -> ScoredRow:
+        cell_results = [self._cell(row, seed, records) for seed in row.cells]
+        return ScoredRow.model_construct(**vars(row), cell_results=cell_results)
+
+    def _cell(self, row: Row, seed: int, records: dict[str, Record | None]) -> CellResult:
+        found = []
+        for stage, key in row.cells[seed].items():
+            if key not in records:
+                stored = self.store.get(key)
+                records[key] = stored and stored.brief()
+            record = records[key]
+            if error := (record.error if record else None) or (self.manifest.faults.get(key) if not record else None):
+                return CellResult(seed, "failed", {}, f"{stage}: {error}", record.traceback if record else None)
+            found.append(record)
+        if None in found:
+            return CellResult(seed, "pending", {})
+        metrics = cell_metrics([record for record in found if record])
+        if row.role == "trial":
+            metrics = {name: value for name, value in metrics.items() if not uses_test_labels(name)}
+        return CellResult(seed, "pruned" if row.pruned else "ok", metrics)

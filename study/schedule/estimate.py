@@ -1,0 +1,84 @@
+"""How long tasks take: first from their declared cost, then corrected by what they took."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from functools import cache
+from pathlib import Path
+
+from study.parcel import PlannedTask
+from study.store.records import Record
+
+START_UP_SECONDS = 8.0
+WORKER_BYTES = 500 << 20
+
+# For one core of a current server processor.
+_FLOPS = {"bfloat16": 4.3e11, "float32": 2.1e11}
+_VALUES = 5e9
+_CALLS = 1.5e5
+_UNDECLARED_SECONDS = 5.0
+_CORES_IN_A_GPU = 100
+
+
+@cache
+def cpu_has_bfloat16() -> bool:
+    listing = Path("/proc/cpuinfo")
+    return listing.exists() and "avx512_bf16" in listing.read_text()
+
+
+class Estimator:
+    def __init__(self, precision: str) -> None:
+        self.on_gpu = False
+        """Whether the tasks that can use a GPU get one."""
+        self._flops = _FLOPS["bfloat16" if precision == "fast" and cpu_has_bfloat16() else "float32"]
+        self._seen: dict[tuple[str, bool], tuple[float, float]] = {}
+
+    def uses_gpu(self, task: PlannedTask) -> bool:
+        return self.on_gpu and task.gpu
+
+    def core_seconds(self, task: PlannedTask) -> float:
+        """On one core, by its declared cost alone."""
+        if (cost := task.cost) is None:
+            return _UNDECLARED_SECONDS
+        seconds = cost.flops / self._flops + cost.exact_flops / _FLOPS["float32"] + cost.values / _VALUES
+        return seconds + cost.calls / _CALLS + 0.01
+
+    def pace(self, function: str, on_gpu: bool) -> float:
+        """The seconds that a stage takes for each of its `core_seconds`."""
+        took, expected = self._seen.get((function, on_gpu), (1, _CORES_IN_A_GPU if on_gpu else 1))
+        return took / expected
+
+    def seconds(self, task: PlannedTask) -> float:
+        return self.core_seconds(task) * self.pace(task.function, self.uses_gpu(task))
+
+    def learn(self, task: PlannedTask, record: Record) -> None:
+        kind = task.function, record.device != "cpu"
+        took, expected = self._seen.get(kind, (0, 0))
+        self._seen[kind] = 0.95 * took + record.seconds, 0.95 * expected + self.core_seconds(task)
+
+
+class Backlog:
+    """The work that is left, for the GPUs and for the cores."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator = estimator
+        # Both by function, and by whether the task can use a GPU.
+        self._counts: Counter[tuple[str, bool]] = Counter()
+        self._core_seconds: dict[tuple[str, bool], float] = defaultdict(float)
+
+    def add(self, task: PlannedTask, times: int = 1) -> None:
+        self._counts[task.function, task.gpu] += times
+        self._core_seconds[task.function, task.gpu] += times * self._estimator.core_seconds(task)
+
+    def remove(self, task: PlannedTask) -> None:
+        self.add(task, -1)
+
+    def count(self, on_gpu: bool) -> int:
+        return sum(self._counts[kind] for kind in self._kinds(on_gpu))
+
+    def seconds(self, on_gpu: bool) -> float:
+        """Of one worker."""
+        return sum(self._core_seconds[kind] * self._estimator.pace(kind[0], on_gpu) for kind in self._kinds(on_gpu))
+
+    def _kinds(self, on_gpu: bool) -> list[tuple[str, bool]]:
+        return [(function, gpu) for function, gpu in +self._counts if (gpu and self._estimator.on_gpu) == on_gpu]

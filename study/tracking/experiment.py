@@ -1,0 +1,60 @@
+"""A study's MLflow experiment."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlparse
+
+from study.digest import digest
+
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
+
+
+def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
+    """Its id. `artifacts` is the results folder's place for them, or None where a server has its own."""
+    from mlflow.exceptions import MlflowException
+
+    location = artifacts and (artifacts / digest(name)[:12]).as_uri()
+    experiment = client.get_experiment_by_name(name)
+    if experiment and location and _has_moved(experiment.artifact_location, location):
+        experiment = _after_a_move(client, experiment, location)
+    if experiment is None:
+        try:
+            return str(client.create_experiment(name, location, _KIND))
+        except MlflowException:  # another process was faster, or the server is at fault
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                raise
+    _restore(client, experiment)
+    return str(experiment.experiment_id)
+
+
+def _after_a_move(client: Any, experiment: Any, location: str) -> Any:
+    """MLflow fixes an experiment's artifacts to an absolute path, so each place of the folder has its own experiment.
+
+    This sets the given one aside, with all its runs, and returns that for `location` if the folder was there before.
+    """
+
+    def name_for(place: str) -> str:
+        return f"{experiment.name} (before a move, {digest(place)[:6]})"
+
+    _restore(client, experiment)
+    client.rename_experiment(experiment.experiment_id, name_for(experiment.artifact_location))
+    earlier = client.get_experiment_by_name(name_for(location))
+    if earlier is None:
+        return None
+    _restore(client, earlier)
+    client.rename_experiment(earlier.experiment_id, experiment.name)
+    return client.get_experiment(earlier.experiment_id)
+
+
+def _restore(client: Any, experiment: Any) -> None:
+    """A deleted experiment keeps its name, and can be neither renamed nor written to."""
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)
+
+
+def _has_moved(stored_uri: str, current_uri: str) -> bool:
+    """Not where a link leads to the same folder, or where the user made the experiment with a location of their own."""
+    stored, current = (Path(unquote(urlparse(uri).path)) for uri in (stored_uri, current_uri))
+    return stored.name == current.name and stored.resolve() != current.resolve()

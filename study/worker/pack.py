@@ -1,0 +1,91 @@
+"""The Pack that a stage function receives, built from planned tasks. This file is part of every task's key."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load
+from torch import Tensor
+
+from dglmodels.data.scaling import Scaling
+from dglmodels.kernels.capture import Capture
+from dglmodels.kernels.hardware import has_bfloat16
+from dglmodels.nn.features import Features
+from dglmodels.nn.graph import Graph
+from dglmodels.nn.members import Members
+from dglmodels.nn.runtime import Runtime
+from dglmodels.nn.weights import Weights
+from dglmodels.task import Pack
+from dglmodels.training.labels import Labels
+from dglmodels.training.learning_task import Classification
+from dglmodels.training.loop import Checkpoints, Trainer
+from study.parcel import DataSpec, Parcel, PlannedTask
+from study.usercode.loading import attribute
+from study.worker.data import DataCache
+
+
+def build_pack(
+    parcel: Parcel,
+    cache: DataCache,
+    device: torch.device,
+    precision: str,
+    checkpoints: Checkpoints | None,
+    capture: Capture,
+) -> Pack:
+    """Of all the parcel's tasks. Their users' code must be running."""
+    tasks = parcel.tasks
+    dtype = torch.bfloat16 if precision == "fast" and has_bfloat16(device) else torch.float32
+    members = Members([task.seed for task in tasks], stream=tasks[0].stage, device=device)
+    trainer = Trainer(Runtime(members, dtype), checkpoints, capture)
+    return Pack(trainer, [_params_with_classes(task) for task in tasks], _DeclaredData(parcel, cache, device))
+
+
+def _params_with_classes(task: PlannedTask) -> dict[str, Any]:
+    params = dict(task.params)
+    for name, code in task.class_code.items():
+        params[name] = attribute(code, params[name].rpartition(":")[2])
+    return params
+
+
+class _DeclaredData:
+    def __init__(self, parcel: Parcel, cache: DataCache, device: torch.device) -> None:
+        self._parcel, self._cache, self._device = parcel, cache, device
+        self._inputs: dict[str, Weights] = {}
+
+    def graph(self) -> Graph:
+        return self._cache.graph(self._spec("edges"), self._device)
+
+    def features(self) -> Features:
+        return self._cache.features(self._spec("features"), self._device)
+
+    def scaling(self) -> Scaling:
+        return self._cache.scaling(self._spec("features"))
+
+    def text(self) -> Tensor:
+        return self._cache.text(self._spec("text"), self._device)
+
+    def labels(self) -> Labels:
+        spec = self._spec("labels")
+        y, splits = self._cache.y(spec), [self._cache.split(task.data) for task in self._parcel.tasks]
+        return Labels(y, Classification(int(y.max()) + 1), splits, fixed=spec.split_seed is None, device=self._device)
+
+    def visible_nodes(self) -> np.ndarray | None:
+        spec = self._spec("edges")
+        return self._cache.split(spec).train if spec.inductive else None
+
+    def inputs(self, member: int) -> dict[str, Weights]:
+        return {stage: self._input(key) for stage, key in self._parcel.tasks[member].inputs.items()}
+
+    def _input(self, key: str) -> Weights:
+        if key not in self._inputs:
+            stored = load(bytes(self._parcel.inputs[key]))
+            self._inputs[key] = {name: tensor.to(self._device) for name, tensor in stored.items()}
+        return self._inputs[key]
+
+    def _spec(self, part: str) -> DataSpec:
+        task = self._parcel.tasks[0]
+        if part not in task.data.declared:
+            raise ValueError(f"the stage {task.stage!r} uses the {part}, so its `data` must list {part!r}")
+        return task.data
