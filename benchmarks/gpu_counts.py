@@ -40,7 +40,7 @@ def count(method: str, params: dict[str, Any], graph: str, members: int) -> dict
     cells = Blueprint(study, "fast").design_cells()
     tasks = {task.key: task for cell in cells for task in cell.tasks}.values()
     tensors, counts = {}, {}
-    for _, group in groupby(sorted(tasks, key=lambda task: (task.depth, task.shape)), lambda task: task.shape):
+    for _, group in groupby(sorted(tasks, key=lambda task: (task.depth, task.pack_key)), lambda task: task.pack_key):
         pack = list(group)
         first = pack[0]
         with simulated_gpu() as gpu:

@@ -11,19 +11,20 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
+from dglmodels.backbones import model_module
 from study.digest import digest
 
 _ROOT = Path(__file__).parent.parent
 _FOLLOWED = ("dglmodels.", "study.worker.pack.", "study.worker.data.")
 """The modules that can change a stage's result. The rest of `study` only carries tasks and results about."""
-_IMPORTS_BY_NAME = {"dglmodels/backbones/build.py": "dglmodels/backbones/*/model.py"}
+_BACKBONE_BUILDER = "dglmodels/backbones/build.py"
 
 
 @dataclass(frozen=True)
 class Scan:
     fingerprint: str
     imports: list[tuple[int, str]]
-    """Each with the number of its leading dots."""
+    """Pairs of a relative import's level, or 0, and the module's name."""
     texts: set[str]
     """Its string constants."""
 
@@ -33,12 +34,12 @@ def of_modules(*modules: str) -> str:
     return digest(sorted(found.fingerprint for found in scans_of(modules).values()))
 
 
-def of_imports_by_a_user(modules: Iterable[str]) -> list[str]:
-    """As `of_modules`, file by file. A user's code may build any backbone by name, so then all of them count."""
+def with_every_backbone(modules: Iterable[str]) -> list[str]:
+    """Each file's fingerprint. If the code can build a backbone by name, all of them count: any may be the one."""
     scans = scans_of(modules)
-    for file, pattern in _IMPORTS_BY_NAME.items():
-        if _ROOT / file in scans:
-            scans |= scans_of(".".join(path.relative_to(_ROOT).with_suffix("").parts) for path in _ROOT.glob(pattern))
+    if _ROOT / _BACKBONE_BUILDER in scans:
+        folders = (path.parent.name for path in _ROOT.glob("dglmodels/backbones/*/model.py"))
+        scans |= scans_of(map(model_module, folders))
     return [found.fingerprint for found in scans.values()]
 
 

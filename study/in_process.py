@@ -38,7 +38,7 @@ def run_packed(
     executor = Executor(options, cells[0].dataset.arrays)
     executor.on_capture_failure = on_capture_failure or executor.on_capture_failure
     distinct = {task.key: task for cell in cells for task in cell.tasks}
-    in_order = sorted(distinct.values(), key=lambda task: (task.depth, task.shape))
+    in_order = sorted(distinct.values(), key=lambda task: (task.depth, task.pack_key))
     records: dict[str, Record] = {}
     for _, tasks in groupby(in_order, lambda task: task.depth):
         parcel = Parcel(list(tasks), {key: record.tensors for key, record in records.items()})

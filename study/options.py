@@ -19,7 +19,7 @@ class WorkerOptions:
     gpu_share: float = 1
     capture: bool = True
     """Whether a GPU replays epochs as CUDA graphs."""
-    members: int | None = None
+    pack: int | None = None
     """The most tasks in a pack. Default: as many as fit on a GPU, and one on a CPU."""
 
 
@@ -59,7 +59,7 @@ class Options:
 
     @property
     def demanded_gpus(self) -> int:
-        """Those without which the run is refused."""
+        """The number of GPUs that the run requires."""
         if self.gpus:
             return self.gpus
         return 1 if self.device == "cuda" else 0
@@ -67,4 +67,4 @@ class Options:
     @property
     def worker_options(self) -> WorkerOptions:
         device = "cuda" if self.gpus else self.device
-        return WorkerOptions(device=device, precision=self.precision, threads=self.threads, members=self.pack)
+        return WorkerOptions(device=device, precision=self.precision, threads=self.threads, pack=self.pack)

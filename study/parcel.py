@@ -49,8 +49,8 @@ class PlannedTask:
     """Where the function is a user's."""
     class_code: Mapping[str, UserCode]
     """For each parameter that names a class in a user's file."""
-    shape: str
-    """Tasks of one shape can train as one pack."""
+    pack_key: str
+    """Tasks with the same one can train as one pack."""
     takes_pack: bool
     alone: bool
     """Whether its pack holds nothing else."""

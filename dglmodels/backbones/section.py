@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dglmodels.backbones import model_module
 from dglmodels.backbones.cost import Workload
@@ -38,7 +40,7 @@ class BackboneSection:
             usual_params.learning_rate("lr", lr),
             usual_params.weight_decay("weight_decay", weight_decay),
             usual_params.epochs("epochs", epochs),
-            *(replace(param, when=self._has(param)) for param in self._declared_params()),
+            *(replace(param, when=self._has(param)) for param in self._declared_params),
         ]
         return [replace(param, name=f"{self.name}.{param.name}") for param in params]
 
@@ -48,11 +50,19 @@ class BackboneSection:
 
     def defaults(self, given: Config, info: DataInfo) -> dict[str, Default]:
         model = given.get(f"{self.name}.model", DEFAULT_MODEL)
-        own = self.backbones.get(model, CUSTOM).defaults
+        spec, merged = self.backbones.get(model, CUSTOM), {param.name: param for param in self._declared_params}
+        own = {param.name: param.default for param in spec.params if param.default != merged[param.name].default}
+        own |= spec.defaults
         return {f"{self.name}.{name}": Default(value, f"the {model} paper") for name, value in own.items()}
 
     def problems(self, config: Config, info: DataInfo) -> Iterator[str]:
         spec, params = self.spec(config), section(config, self.name)
+        for param in spec.params:
+            if param.name in params and param not in self._declared_params:
+                try:
+                    param.check(params[param.name])
+                except ValueError as error:
+                    yield f"{self.name}.{param.name} = {params[param.name]}: for {params['model']} it {error}"
         if spec.problems:
             yield from spec.problems(self.name, params, info)
         if spec.attends_to_all_nodes and config["data.setting"] == "inductive":
@@ -61,20 +71,31 @@ class BackboneSection:
     def workload(self, config: Config) -> Workload:
         return self.spec(config).workload(section(config, self.name))
 
+    @cached_property
     def _declared_params(self) -> list[Param]:
-        by_name: dict[str, Param] = {}
+        by_name = defaultdict(list)
         for spec in (*self.backbones.values(), CUSTOM):
             for param in spec.params:
-                if by_name.setdefault(param.name, param) is not param:
-                    raise ValueError(f"two backbones declare {param.name!r}. Share one Param, and differ by `defaults`")
-        return list(by_name.values())
+                by_name[param.name].append(param)
+        return [_merged(list(dict.fromkeys(params))) for params in by_name.values()]
 
     def _has(self, param: Param) -> Callable[[Config], bool]:
-        return lambda config: param in self.spec(config).params
+        return lambda config: any(own.name == param.name for own in self.spec(config).params)
 
     def _has_hidden_layer(self, config: Config) -> bool:
-        return LAYERS in self.spec(config).params and config[f"{self.name}.layers"] > 1
+        return self._has(LAYERS)(config) and config[f"{self.name}.layers"] > 1
 
 
 def _module(model: str) -> str:
     return model_module("custom" if is_code(model) else model)
+
+
+def _merged(params: Sequence[Param]) -> Param:
+    """Where backbones use one name in their own ways, it has no limits or range here. `problems` checks each one's."""
+    first, *others = params
+    if not others:
+        return first
+    if any(other.type is not first.type for other in others):
+        raise ValueError(f"two backbones give the parameter {first.name!r} different types")
+    about = "; ".join(param.help for param in params)
+    return Param(first.name, first.type, first.default, about, per_member=all(param.per_member for param in params))

@@ -17,7 +17,8 @@ from dglmodels.spec.usual_params import learning_rate, weight_decay
 class BackboneSpec:
     """Parameters are named without their section, which is `backbone` or `evaluate`.
 
-    Every backbone also has `width` and `dropout`, and is trained with `lr`, `weight_decay` and `epochs`.
+    Every backbone also has `width` and `dropout`, and is trained with `lr`, `weight_decay` and `epochs`. As an
+    evaluator it has the first two only if it declares `layers`.
     """
 
     params: Sequence[Param]

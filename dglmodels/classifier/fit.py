@@ -48,7 +48,8 @@ def fit(
             whole = backbone.precomputed(whole)
 
     def losses() -> Iterator[Tensor]:
-        for view in [whole] if whole else _sampled_batches(backbone, problem, config):
+        batches = [whole] if whole else _sampled_batches(backbone, problem, config)
+        for view in batches:
             loss, _ = backbone.supervise(view, model.classify)
             yield loss
 

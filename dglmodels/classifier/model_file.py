@@ -15,7 +15,7 @@ from safetensors.torch import save
 from torch import nn
 
 from dglmodels.backbones.registry import BACKBONES
-from dglmodels.classifier.predictor import Predictor
+from dglmodels.classifier.stored import load_predictor
 from dglmodels.data.features import FeatureRecipe
 from dglmodels.data.graph import GraphData
 from dglmodels.errors import DataError
@@ -73,9 +73,7 @@ class DeployedModel:
         params = {**self.backbone, "model": module} if module else self.backbone
         x = as_features(self.recipe.apply(data), torch.device("cpu"))
         try:
-            model = Predictor.from_weights(
-                Runtime(Members([0])), x.shape[2], len(self.class_names), params, self.weights
-            )
+            model = load_predictor(Runtime(Members([0])), x.shape[2], len(self.class_names), params, self.weights)
         except RuntimeError as error:
             raise DataError(f"the stored weights do not fit this backbone: {error}") from error
         return model(Graph(data.edges, data.nodes), x)[0].softmax(1).numpy()

@@ -8,14 +8,11 @@ import torch
 from torch import Tensor
 
 from dglmodels.backbones.base import Backbone
-from dglmodels.backbones.build import build_backbone
 from dglmodels.classifier.model import Classifier
 from dglmodels.classifier.readout import Affine, Readout
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Graph
-from dglmodels.nn.runtime import Runtime
-from dglmodels.nn.weights import Weights, member_weights, with_prefix
-from dglmodels.spec.config import Config, section
+from dglmodels.nn.weights import member_weights, with_prefix
 
 
 @dataclass(frozen=True)
@@ -47,11 +44,3 @@ class Predictor:
     @staticmethod
     def of(model: Classifier) -> Predictor:
         return Predictor(model.backbone, Readout(Affine.of(model.head.linear)) if model.head else None)
-
-    @staticmethod
-    def from_weights(runtime: Runtime, inputs: int, outputs: int, params: Config, weights: Weights) -> Predictor:
-        """`params` are the backbone's section."""
-        readout = section(weights, "readout")
-        backbone = build_backbone(runtime, inputs, params["width"] if readout else outputs, params)
-        backbone.load_state_dict(section(weights, "backbone"))
-        return Predictor(backbone, Readout.from_weights(readout) if readout else None)

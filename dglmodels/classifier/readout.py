@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from dglmodels.kernels.dense import matmul
-from dglmodels.nn.layers import Dropout, add_linear_, affine
+from dglmodels.nn.layers import add_linear_, affine
 from dglmodels.nn.weights import Weights
 
 
@@ -27,6 +26,10 @@ class Affine:
         return affine(x, self.weight, self.bias, dtype)
 
 
+HiddenLayer = Callable[[Affine, Tensor], Tensor]
+"""Applies a hidden layer of the branch, with its ReLU and dropout."""
+
+
 @dataclass(frozen=True)
 class Readout:
     """skip(u) + branch(u), from the backbone's z [M, N, F]. Without a stem u = z, and with one u = [z; stem(z)].
@@ -38,8 +41,10 @@ class Readout:
     stem: Sequence[Affine] = ()
     branch: Sequence[Affine] = ()
 
-    def __call__(self, z: Tensor, dtype: torch.dtype = torch.float32, drop: Dropout | None = None) -> Tensor:
-        u, h = self._hidden(z, dtype, drop)
+    def __call__(
+        self, z: Tensor, dtype: torch.dtype = torch.float32, hidden_layer: HiddenLayer | None = None
+    ) -> Tensor:
+        u, h = self.last_inputs(z, dtype, hidden_layer)
         if not self.branch:
             return self.skip(u, dtype)
         last = self.branch[-1]
@@ -49,38 +54,18 @@ class Readout:
         """In float32, without holding the hidden layers of all nodes at once."""
         return torch.cat([self(piece) for piece in z.split(8192, 1)], 1)
 
-    def last_inputs(self, z: Tensor) -> Tensor:
-        """What `last_layer` maps to the outputs."""
-        u, h = self._hidden(z, torch.float32, None)
-        return torch.cat([u, h], 2) if self.branch else u
-
-    def last_layer(self) -> Readout:
-        """The skip and the branch's last layer, as one linear map of `last_inputs`."""
-        layers = [self.skip, *self.branch[-1:]]
-        bias = torch.stack([layer.bias for layer in layers]).sum(0)
-        return Readout(Affine(torch.cat([layer.weight for layer in layers], 1), bias))
-
-    def _hidden(self, z: Tensor, dtype: torch.dtype, drop: Dropout | None) -> tuple[Tensor, Tensor]:
-        """u, and the input of the branch's last layer."""
+    def last_inputs(
+        self, z: Tensor, dtype: torch.dtype, hidden_layer: HiddenLayer | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Those of the skip, u, and of the branch's last layer."""
         u = h = z.to(dtype)
         for layer in self.stem:
             h = layer(h, dtype).relu_()
         if self.stem:
             u = h = torch.cat([u, h], 2)
         for layer in self.branch[:-1]:
-            h = drop.hidden_layer(h, layer.weight, layer.bias) if drop else layer(h, dtype).relu_()
+            h = hidden_layer(layer, h) if hidden_layer else layer(h, dtype).relu_()
         return u, h
-
-    def then(self, head: Affine) -> Readout:
-        """This readout followed by a linear map."""
-        skip = Affine(matmul(self.skip.weight, head.weight), matmul(self.skip.bias, head.weight, head.bias))
-        ends = [Affine(matmul(end.weight, head.weight), matmul(end.bias, head.weight)) for end in self.branch[-1:]]
-        return replace(self, skip=skip, branch=[*self.branch[:-1], *ends])
-
-    def plus(self, weight: Tensor) -> Readout:
-        """This readout plus z times `weight`."""
-        padded = torch.nn.functional.pad(weight, (0, 0, 0, self.skip.weight.shape[1] - weight.shape[1]))
-        return replace(self, skip=Affine(self.skip.weight + padded, self.skip.bias))
 
     def weights(self, member: int) -> dict[str, Tensor]:
         parts = {"skip": [self.skip], "stem": self.stem, "branch": self.branch}

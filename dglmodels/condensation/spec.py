@@ -14,7 +14,7 @@ from dglmodels.condensation.published import published_defaults, published_rows,
 from dglmodels.spec.config import Config, section
 from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo, Default, Method, Stage
-from dglmodels.spec.params import Param, Range, per_member
+from dglmodels.spec.params import Param, Range, per_member_names
 
 LARGEST = 10_000
 """A condensed graph's adjacency is dense."""
@@ -84,7 +84,7 @@ def condensing_method(
         [*stages, *evaluation_stages(stages[-1].name)],
         help=about,
         defaults=defaults,
-        problems=problems,
+        problems=lambda config, info: [*problems(config, info), *EVALUATOR.problems(config, info)],
         export="dglmodels.condensation.export:graph_file",
         export_types=lambda config: [".npz", ".bin", *model_types(config)],
     )
@@ -97,7 +97,7 @@ def evaluation_stages(small_graph: str | None) -> list[Stage]:
         "dglmodels.condensation.evaluate:evaluate",
         reads=["evaluate"],
         inputs=[small_graph] if small_graph else [],
-        varies=per_member(EVALUATOR_PARAMS),
+        varies=per_member_names(EVALUATOR_PARAMS),
         cost=_evaluate_cost,
     )
     return [evaluate, *analysis_stages("evaluate", ["evaluate"])]

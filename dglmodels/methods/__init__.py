@@ -1,5 +1,6 @@
 """The built-in methods. Each is a folder, and one line of `registry.py`.
 
-The folder's `spec.py` declares `METHOD` for planning, without torch. Its `stages.py` holds the functions that the
-declaration names. Any other files hold its model, its equations and, in `fast*.py` or `folding.py`, their faster forms.
+The folder's `spec.py` declares `METHOD` for planning, without torch. It names the stages' functions, which stand in
+`stages.py` or, where each has much code of its own, in a file apiece. `fast*.py` and `folding.py` hold the faster forms
+of a method's equations.
 """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -71,50 +71,22 @@ def layer_sizes(inputs: int, width: int, outputs: int, layers: int) -> list[tupl
 class Dropout(nn.Module):
     def __init__(self, runtime: Runtime, rate: PerMember) -> None:
         super().__init__()
-        self._masks, self._precision = runtime.masks, runtime.precision
-        self._rates = runtime.members.each(rate)
-        self._gains = runtime.members.tensor(tuple(1 / (1 - rate) for rate in self._rates))[:, None, None]
+        self.masks, self.precision = runtime.masks, runtime.precision
+        self.rates = runtime.members.each(rate)
 
     def forward(self, x: AnyFeatures) -> AnyFeatures:
         if not self.training:
             return x
-        if not any(self._rates):
-            self._masks.skip()
+        if not any(self.rates):
+            self.masks.skip()
             return x
         if isinstance(x, SparseFeatures):
             values = x.matrix.values
-            mask = self._masks.next(self._rates, values.shape[1], values.dtype)
+            mask = self.masks.next(self.rates, values.shape[1], values.dtype)
             return SparseFeatures(x.matrix, values * mask)
-        dtype = self._precision.dtype
-        mask = self._masks.next(self._rates, x.shape[1] * x.shape[2], dtype)
+        dtype = self.precision.dtype
+        mask = self.masks.next(self.rates, x.shape[1] * x.shape[2], dtype)
         return x.to(dtype) * mask.view(-1, *x.shape[1:])
-
-    def hidden_layer(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        """Equals `self(ReLU(x weight + bias))`, with one pass over the outputs each way.
-
-        The gain of the kept units commutes with ReLU, so it is applied to the weights.
-        """
-        dtype = self._precision.dtype
-        if not (self.training and any(self._rates)):
-            return self.forward(affine(x, weight, bias, dtype).relu_())
-        h = affine(x, weight * self._gains, bias * self._gains, dtype)
-        ceilings = self._masks.next(self._rates, h.shape[1] * h.shape[2], dtype, kept=torch.inf)
-        dropped: Tensor = _CappedReLU.apply(h, ceilings.view(h.shape))  # type: ignore[no-untyped-call]
-        return dropped
-
-
-class _CappedReLU(torch.autograd.Function):
-    """ReLU in place, under ceilings that are 0 for dropped units and infinite for the others."""
-
-    @staticmethod
-    def forward(ctx: Any, h: Tensor, ceilings: Tensor) -> Tensor:
-        ctx.mark_dirty(h)
-        ctx.save_for_backward(h.clamp_(h.new_zeros(()), ceilings))
-        return h
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return torch.ops.aten.threshold_backward(grad, ctx.saved_tensors[0], 0), None
 
 
 class LayerNorm(nn.Module):

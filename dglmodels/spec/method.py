@@ -96,6 +96,9 @@ class Stage:
     """An analysis studies a finished model. A search runs it only for the winner and the base."""
     cost: Callable[[Config, DataInfo], Cost] | None = None
 
+    def reads_text(self, config: Config) -> bool:
+        return "text" in self.data or ("features" in self.data and config["data.features"] == "text")
+
     def uses(self, param: str) -> bool:
         return any(param == name or param.startswith(f"{name}.") for name in self.reads)
 

@@ -61,7 +61,7 @@ class Param:
     indirect: bool = False
     """Whether it acts only through the method's defaults, and is read by no stage."""
     per_member: bool = False
-    """Whether the members of a pack may have different values. See `per_member`."""
+    """Whether the members of a pack may have different values. A stage allows that through its `varies`."""
     module: Callable[[Any], str] | None = None
     """Where a value chooses code of this project: the module that it makes a stage load, which then joins the key."""
 
@@ -121,6 +121,6 @@ class Param:
         return TypeAdapter(list[kind] if self.type is list else kind)
 
 
-def per_member(params: Iterable[Param]) -> list[str]:
+def per_member_names(params: Iterable[Param]) -> list[str]:
     """The names of those that may differ within a pack, for a stage's `varies`."""
     return [param.name for param in params if param.per_member]

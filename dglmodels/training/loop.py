@@ -54,7 +54,8 @@ class Trainer:
         self.runtime.clock.device_epoch.fill_(first_epoch)
         turns: list[EpochRunner] = []
         for phase in phases:
-            turns += [EpochRunner(self.runtime, phase, log, self._capture)] * phase.epochs
+            runner = EpochRunner(self.runtime, phase, log, self._capture)
+            turns += [runner] * phase.epochs
         for epoch in range(first_epoch, epochs):
             turns[epoch % len(turns)].run(epoch)
             log.record_extra_curves(epoch)

@@ -127,6 +127,7 @@ def ui(
     from study.engine.signals import interruptible
     from study.store.study_folder import StudyFolder
     from study.tracking import ui as server_ui
+    from study.tracking.experiment import has_moved
     from study.tracking.server import Server
 
     root = absolute(results)
@@ -155,6 +156,9 @@ def ui(
         print("Ctrl-C stops it.", flush=True)
         if browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
             webbrowser.open(page)
+        for folder in StudyFolder.all_in(root):
+            if folder.latest() and has_moved(server.client(), folder.name, server.artifacts):
+                _catch_up(root, folder.name)
         process.wait()
 
 

@@ -71,13 +71,13 @@ class Dispatcher:
     def admit(self, trial: str) -> Pool | None:
         """The pool that wants another worker, if any does."""
         for pool in self._pools:
-            if pool.open < min(pool.slots, self._demand(pool)):
+            if pool.open < min(pool.wanted, self._demand(pool)):
                 pool.starting.add(trial)
                 pool.most_open = max(pool.most_open, pool.open)
                 return pool
         return None
 
-    def is_free(self, trial: str) -> None:
+    def on_worker_free(self, trial: str) -> None:
         """It has started, or has ended a step."""
         self._collect()
         pool = self._pool_of(trial)
@@ -89,7 +89,7 @@ class Dispatcher:
             pool.idle[trial] = time.monotonic()
         self._hand_out()
 
-    def is_lost(self, trial: str, error: BaseException) -> None:
+    def on_worker_lost(self, trial: str, error: BaseException) -> None:
         self._collect()
         if pool := self._pool_of(trial):
             if trial in pool.starting:
@@ -119,7 +119,7 @@ class Dispatcher:
         return next((pool for pool in self._pools if trial in pool), None)
 
     def _served_by(self, pool: Pool) -> list[bool]:
-        """Its tasks' values of `on_gpu`. Where the nodes declare no cores, the GPUs' workers take all tasks."""
+        """The queues that it serves, each by its `on_gpu`. Where nodes declare no cores, GPU workers serve both."""
         if self._scheduler.estimator.on_gpu and not (self._cpus.room or self._cluster.autoscaled):
             return [True, False] if pool.on_gpu else []
         return [pool.on_gpu]
@@ -144,8 +144,8 @@ class Dispatcher:
             cluster.say(f"note: {cpu_fallback_note(problem)}")
             estimator.on_gpu = self._may_use_gpus = False  # for good, or an autoscaler would add such nodes without end
         free_cores = cpus.room - gpus.running  # a GPU's worker asks for no core, and yet keeps one busy
-        gpus.slots = cluster.slots(True, gpus.room, self._scheduler.backlog.seconds(True))
-        cpus.slots = cluster.slots(False, free_cores, self._scheduler.backlog.seconds(False))
+        gpus.wanted = cluster.wanted_workers(True, gpus.room, self._scheduler.backlog.seconds(True))
+        cpus.wanted = cluster.wanted_workers(False, free_cores, self._scheduler.backlog.seconds(False))
 
     def _mind_waiting(self, pool: Pool) -> None:
         now, request = time.monotonic(), self._cluster.request(pool.on_gpu)
@@ -217,7 +217,7 @@ class Dispatcher:
     def _next_parcel(self, pool: Pool) -> Parcel | None:
         devices = math.ceil(pool.available * self._cluster.gpu_share) if pool.on_gpu else pool.available
         for on_gpu in self._served_by(pool):
-            seconds = (_GPU_PARCEL_SECONDS if on_gpu else _CPU_PARCEL_SECONDS) * (self._options.members or 1)
+            seconds = (_GPU_PARCEL_SECONDS if on_gpu else _CPU_PARCEL_SECONDS) * (self._options.pack or 1)
             if parcel := self._scheduler.next_parcel(devices, min(seconds, _LONGEST_PARCEL_SECONDS), on_gpu):
                 return parcel
         return None

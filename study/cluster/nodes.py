@@ -36,7 +36,7 @@ class Cluster:
         ((kind, amount),) = self.request(on_gpu).items()
         return sum(int(node["Resources"].get(kind, 0) // amount) for node in ray.nodes() if node["Alive"])
 
-    def slots(self, on_gpu: bool, room: int, seconds_of_work: float) -> int:
+    def wanted_workers(self, on_gpu: bool, room: int, seconds_of_work: float) -> int:
         """How many workers to ask for. An autoscaler adds nodes only for workers that do not fit."""
         most = self.most_gpu_workers if on_gpu else self.most_cpu_workers
         if not self.autoscaled:

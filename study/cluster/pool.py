@@ -25,7 +25,7 @@ class Pool:
     on_gpu: bool
     room: int = 0
     """How many the nodes that are up can hold."""
-    slots: int = 0
+    wanted: int = 0
     """How many to ask for."""
     starting: set[str] = field(default_factory=set)
     idle: dict[str, float] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Pool:
         return any(trial in group for group in (self.starting, self.idle, self.busy, self.parked))
 
     def remove(self, trial: str) -> Parcel | None:
-        """What it was training."""
+        """Forget the worker, and return the parcel that it was training, if any."""
         self.starting.discard(trial)
         self.idle.pop(trial, None)
         self.parked.pop(trial, None)

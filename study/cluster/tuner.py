@@ -76,14 +76,14 @@ class _Events(_Link, tune.Callback):
         self._events: deque[Callable[[], None]] = deque()
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._events.append(partial(self.dispatcher.is_free, trial.trial_id))
+        self._events.append(partial(self.dispatcher.on_worker_free, trial.trial_id))
 
     def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any) -> None:
-        self._events.append(partial(self.dispatcher.is_free, trial.trial_id))
+        self._events.append(partial(self.dispatcher.on_worker_free, trial.trial_id))
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         error = trial.get_pickled_error() or RuntimeError(trial.get_error())
-        self._events.append(partial(self.dispatcher.is_lost, trial.trial_id, error))
+        self._events.append(partial(self.dispatcher.on_worker_lost, trial.trial_id, error))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         while self._events:
@@ -120,7 +120,7 @@ def run_workers(
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                name="packs",
+                name="workers",
                 storage_path=folder,
                 verbose=0,
                 callbacks=[_Events().linked(dispatcher)],

@@ -18,11 +18,11 @@ from study.data.embeddings import Embedding, TextSettings
 from study.data.prepared import Arrays, Prepared
 from study.errors import StudyError
 
-Reference = str | Mapping[str, Any]
+DatasetSpec = str | Mapping[str, Any]
 """The value of `dataset` in a study file."""
 
 
-def label_of(reference: Reference) -> str:
+def label_of(reference: DatasetSpec) -> str:
     return reference if isinstance(reference, str) else str(reference.get("name") or reference["path"])
 
 
@@ -35,7 +35,7 @@ def data_errors() -> Iterator[None]:
 
 
 class Dataset:
-    def __init__(self, reference: Reference, folder: Path) -> None:
+    def __init__(self, reference: DatasetSpec, folder: Path) -> None:
         options = (
             {} if isinstance(reference, str) else {k: v for k, v in reference.items() if k not in ("path", "name")}
         )

@@ -11,10 +11,10 @@ import numpy as np
 from dglmodels.data.folders import cache_folder
 from dglmodels.data.graph import ROLES
 from dglmodels.files import write_atomically
-from study.data.dataset import Reference, data_errors
+from study.data.dataset import DatasetSpec, data_errors
 
 
-def save_dgl_graph(graph: Any) -> Reference:
+def save_dgl_graph(graph: Any) -> DatasetSpec:
     """Put a DGLGraph from the Python API into the cache, so that a study can name it like any file."""
     from dglmodels.data.arrays import from_dgl
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from dglmodels.spec.method import Stage
 from study import fingerprint
 from study.digest import digest
 from study.errors import StudyError
@@ -32,11 +33,10 @@ class CodeReader:
         self._files: dict[str, UserCode] = {}
         self._modules: dict[str, str] = {}
 
-    def of_stage(self, method: NamedMethod, function: str) -> StageCode:
-        module = function.rpartition(":")[0]
-        if (method.name, module) not in self._stages:
-            self._stages[method.name, module] = _stage_code(method, module)
-        return self._stages[method.name, module]
+    def of_stage(self, method: NamedMethod, stage: Stage) -> StageCode:
+        if (method.name, stage.name) not in self._stages:
+            self._stages[method.name, stage.name] = _stage_code(method, stage)
+        return self._stages[method.name, stage.name]
 
     def of_module(self, module: str) -> str:
         """The fingerprint of one of this project's."""
@@ -55,8 +55,12 @@ class CodeReader:
         return code
 
 
-def _stage_code(method: NamedMethod, module: str) -> StageCode:
-    ours = fingerprint.of_modules(module, "study.worker.pack")
+def _stage_code(method: NamedMethod, stage: Stage) -> StageCode:
+    module = stage.function.rpartition(":")[0]
+    if any(map(stage.uses, method.module_choosers)):  # the chosen backbone then joins the key by itself
+        ours = fingerprint.of_modules(module, "study.worker.pack")
+    else:
+        ours = digest(sorted(fingerprint.with_every_backbone([module, "study.worker.pack"])))
     if method.import_path is None or module.startswith("dglmodels."):
         return StageCode(ours, None)
     theirs = collect_module(module, method.import_path) if module else method.code

@@ -9,7 +9,7 @@ from typing import Any
 
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import DataInfo, Default, Stage
-from study.data.dataset import Dataset, Reference, label_of
+from study.data.dataset import Dataset, DatasetSpec, label_of
 from study.data.prepared import Arrays
 from study.design.defaults import held_defaults, own_defaults
 from study.errors import StudyError
@@ -30,7 +30,7 @@ class Configuration:
     defaults: Mapping[str, Default]
     """The defaults in use that depend on the data or on other values."""
     held: frozenset[str]
-    """Those of them that are the reference's, where its own would be others."""
+    """The parameters that are held at the reference configuration's default, and not at their own."""
     stages: tuple[Stage, ...]
     problems: tuple[str, ...]
     """Why it cannot run."""
@@ -69,7 +69,7 @@ class Resolver:
         self._references: dict[tuple[str, str], dict[str, Any]] = {}
         """What the study gives in the first configuration of each method on each data set."""
 
-    def dataset(self, reference: Reference) -> Dataset:
+    def dataset(self, reference: DatasetSpec) -> Dataset:
         label = label_of(reference)
         if label not in self.datasets:
             self.datasets[label] = Dataset(reference, self._study.folder)
@@ -102,7 +102,7 @@ class Resolver:
         stages = tuple(stage for stage in method.stages if stage.when is None or stage.when(values))
 
         parts = {part for stage in stages for part in stage.data}
-        needs_text = "text" in parts or ("features" in parts and values["data.features"] == "text")
+        needs_text = any(stage.reads_text(values) for stage in stages)
         common = {
             "data.normalize": "features" in parts,
             "data.features": "features" in parts,

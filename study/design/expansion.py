@@ -131,10 +131,10 @@ def _identity(coordinates: Coordinates, configuration: Configuration, in_trials:
     """
     params = configuration.method.params
     indirect = {name for name in params if params[name].indirect and not (name in in_trials and name in coordinates)}
-    telling = [
-        [item for item in values.items() if item[0] not in indirect] for values in (coordinates, configuration.params)
-    ]
-    return repr((telling[0], sorted(telling[1]), configuration.method.name, [s.name for s in configuration.stages]))
+    direct_coordinates = [(name, value) for name, value in coordinates.items() if name not in indirect]
+    direct_params = sorted((name, value) for name, value in configuration.params.items() if name not in indirect)
+    stages = [stage.name for stage in configuration.stages]
+    return repr((direct_coordinates, direct_params, configuration.method.name, stages))
 
 
 def _merged_values(slots: Sequence[Slot]) -> Iterator[str]:

@@ -58,7 +58,7 @@ class TaskMaker:
         params = {name: value for name, value in config.items() if stage.uses(name)}
         code = self._stage_code(configuration, stage)
         class_code = {name: self._class_code(value) for name, value in params.items() if is_code(value)}
-        text = TextSettings.of(config, self._precision) if _reads_text(config, stage) else None
+        text = TextSettings.of(config, self._precision) if stage.reads_text(config) else None
         data = _data_spec(configuration, stage, seed, text)
         measured = config["analysis.cost"] and not stage.analysis
         own_seed = seed if stage.seeded else 0
@@ -90,8 +90,8 @@ class TaskMaker:
             data=data,
             function_code=code.user_code,
             class_code=class_code,
-            # Inputs from tasks of one shape have tensors of one size.
-            shape=digest(same_in_a_pack, fixed_params, {name: task.shape for name, task in inputs.items()}),
+            # Inputs from tasks with one pack key have tensors of one size.
+            pack_key=digest(same_in_a_pack, fixed_params, {name: task.pack_key for name, task in inputs.items()}),
             takes_pack=stage.varies is not None,
             alone=not can_share_a_pack,
             gpu=stage.gpu and (not class_code or dgl_has_cuda()),
@@ -110,17 +110,15 @@ class TaskMaker:
             keyed[name] = params[name].rpartition(":")[2], code.fingerprint
         for name, module_of in configuration.method.module_choosers.items():
             if name in params:
-                keyed[name] = keyed[name], self._module_code(module_of(params[name]))
+                fingerprint = self._code.of_module(module_of(params[name]))
+                self.sources[f"the built-in code for {name}={params[name]}"] = fingerprint
+                keyed[name] = keyed[name], fingerprint
         return keyed
 
     def _stage_code(self, configuration: Configuration, stage: Stage) -> StageCode:
-        code = self._code.of_stage(configuration.method, stage.function)
+        code = self._code.of_stage(configuration.method, stage)
         self.sources[f"the code of {configuration.method.name}'s stage {stage.name}"] = code.fingerprint
         return code
-
-    def _module_code(self, module: str) -> str:
-        self.sources[f"the code of {module}"] = fingerprint = self._code.of_module(module)
-        return fingerprint
 
     def _class_code(self, value: str) -> UserCode:
         code = self._code.of_class(value)
@@ -130,10 +128,6 @@ class TaskMaker:
 
 def dgl_has_cuda() -> bool:
     return "+cu" in version("dgl")
-
-
-def _reads_text(params: Config, stage: Stage) -> bool:
-    return "text" in stage.data or ("features" in stage.data and params["data.features"] == "text")
 
 
 def _data_spec(configuration: Configuration, stage: Stage, seed: int, text: TextSettings | None) -> DataSpec:

@@ -40,7 +40,7 @@ _STUDY = {
 def try_devices(expects_gpus: bool) -> tuple[list[str], list[str]]:
     """Descriptions of the devices that work, the CPU first, and what is wrong with the others."""
     cells = Blueprint(load_study(_STUDY), "fast").design_cells()
-    expected = run_packed(cells, WorkerOptions(device="cpu", precision="float32", members=2))
+    expected = run_packed(cells, WorkerOptions(device="cpu", precision="float32", pack=2))
     if errors := [f"on the CPU, {error}" for error in _errors(expected)]:
         return [], errors
     working, problems = [_described("CPU", torch.device("cpu"))], []

@@ -14,6 +14,7 @@ from study.design.tasks import Cell
 from study.options import Options
 from study.parcel import PlannedTask
 from study.schedule.estimate import START_UP_SECONDS, WORKER_BYTES, Estimator
+from study.spec.schema import BUDGET_KEYS
 from study.spec.study import Study
 from study.spec.yaml_file import inline
 from study.store.manifest import Manifest
@@ -161,7 +162,7 @@ def _changed_sources(blueprint: Blueprint, earlier: Manifest | None) -> list[str
 
 def _steering(document: dict[str, Any]) -> dict[str, Any]:
     """The keys of a study that decide its search's course."""
-    ignored = ("trials", "confirm_seeds", "timeout", "report", "description", "extends")
+    ignored = (*BUDGET_KEYS, "report", "description", "extends")
     search = {key: value for key, value in document.get("search", {}).items() if key not in ignored}
     return {key: value for key, value in document.items() if key not in ignored} | {"search": search}
 

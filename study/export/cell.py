@@ -74,10 +74,11 @@ def export(
 
 def _about_own_backbone(task: PlannedTask, manifest: Manifest) -> dict[str, Any]:
     """What `predict` needs to tell whether the code is still the same. Paths are from the backbone's folder."""
-    for name, code in task.class_code.items():
-        return {
-            "backbone_code": manifest.sources.get(f"the code of {task.params[name].rpartition(':')[0]}"),
-            "backbone_files": [os.path.relpath(path, code.path.parent) for path in code.beyond_imports],
-            "study_folder": os.path.relpath(Path(manifest.folder).resolve(), code.path.parent),
-        }
-    return {}
+    if not task.class_code:
+        return {}
+    name, code = next(iter(task.class_code.items()))
+    return {
+        "backbone_code": manifest.sources.get(f"the code of {task.params[name].rpartition(':')[0]}"),
+        "backbone_files": [os.path.relpath(path, code.path.parent) for path in code.beyond_imports],
+        "study_folder": os.path.relpath(Path(manifest.folder).resolve(), code.path.parent),
+    }

@@ -169,7 +169,7 @@ class Scoreboard:
                 stored = self.store.get(key)
                 records[key] = stored and stored.brief()
             record = records[key]
-            if error := (record.error if record else None) or (self.manifest.faults.get(key) if not record else None):
+            if error := record.error if record else self.manifest.faults.get(key):
                 return CellResult(seed, "failed", {}, f"{stage}: {error}", record.traceback if record else None)
             found.append(record)
         if None in found:

@@ -36,7 +36,8 @@ def write_winners(manifest: Manifest, folder: Path) -> None:
         text = yaml_file.dump(rebase(document, Path(manifest.folder), folder))
         files[stem] = f"# The winner of the search (trial {row.trial}), with the fresh seeds that confirmed it.\n{text}"
     index = folder / _INDEX
-    stale = set(index.read_text(encoding="utf-8", errors="replace").split()) - files.keys() if index.exists() else ()
+    written_before = index.read_text(encoding="utf-8", errors="replace").split() if index.exists() else []
+    stale = set(written_before) - files.keys()
     for path in folder.glob("best*.yaml"):
         if path.stem in stale:
             path.unlink()

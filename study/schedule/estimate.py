@@ -77,7 +77,7 @@ class Backlog:
         return sum(self._counts[kind] for kind in self._kinds(on_gpu))
 
     def seconds(self, on_gpu: bool) -> float:
-        """Of one worker."""
+        """How long one worker would need for it."""
         return sum(self._core_seconds[kind] * self._estimator.pace(kind[0], on_gpu) for kind in self._kinds(on_gpu))
 
     def _kinds(self, on_gpu: bool) -> list[tuple[str, bool]]:

@@ -25,7 +25,7 @@ class ReadyTasks:
         self._order = count()
 
     def add(self, task: PlannedTask) -> None:
-        entry = -self._estimator.core_seconds(task), task.shape, next(self._order), task
+        entry = -self._estimator.core_seconds(task), task.pack_key, next(self._order), task
         heapq.heappush(self._queues[task.function, task.gpu], entry)
 
     def add_together(self, tasks: Sequence[PlannedTask]) -> None:
@@ -39,7 +39,7 @@ class ReadyTasks:
         """Tasks of one stage that take about `seconds`, and leave the other idle workers their share.
 
         Later stages go first, so that cells finish early; within a stage, long tasks go first. For a GPU all have one
-        shape, and other shapes are left to other workers.
+        pack key, and the others are left to other workers.
         """
         if retries := self._retries_for(on_gpu):
             self._retries = [other for other in self._retries if other is not retries[0]]
@@ -53,7 +53,7 @@ class ReadyTasks:
         while len(tasks) < limit:
             following = queue[0][-1]
             planned += self._estimator.seconds(following)
-            if planned > seconds or (on_gpu and following.shape != tasks[0].shape):
+            if planned > seconds or (on_gpu and following.pack_key != tasks[0].pack_key):
                 break
             tasks.append(heapq.heappop(queue)[-1])
         return tasks

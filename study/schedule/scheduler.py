@@ -1,4 +1,4 @@
-"""Which tasks are missing, which are ready, and what becomes of their results."""
+"""Which tasks are missing, which are ready, and what becomes of their records."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ from study.errors import RunError
 from study.schedule.campaign import Rounds
 from study.schedule.scheduler import Scheduler
 from study.search.sampling import Space, propose
-from study.spec.schema import signs
+from study.spec.schema import BUDGET_KEYS, signs
 from study.spec.yaml_file import inline
 from study.store.manifest import Row
 
@@ -189,7 +189,7 @@ class SearchCampaign:
     def _name(self, space: str) -> str:
         """It changes with all that steers the search, and not with `trials`, `timeout` or `confirm_seeds`."""
         slot, blueprint = self._slot, self._blueprint
-        steering = self._search.model_dump(include={"batch", "sampler", "seed", "prune_after"})
+        steering = self._search.model_dump(exclude={*BUDGET_KEYS, "space", "objectives"})
         code = [blueprint.fingerprint(configuration) for configuration in blueprint.reachable([slot])]
         given = {name: value for name, value in slot.settings.items() if name != "dataset"}
         identity = digest(code, given, space, steering, self._seeds, list(self._objectives.items()))

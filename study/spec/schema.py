@@ -79,6 +79,10 @@ class Search(Section):
         return self.trials * seeds + 2 * self.fresh_seeds(seeds)
 
 
+BUDGET_KEYS = ("trials", "confirm_seeds", "timeout")
+"""The keys of a search that set its length, and leave its course as it is."""
+
+
 def signs(objectives: Mapping[str, str]) -> list[int]:
     """For each objective, the factor that makes more of it better."""
     return [1 if direction == "maximize" else -1 for direction in objectives.values()]

@@ -1,1 +1,1 @@
-"""The results folder: stage results by key, and each study's manifests."""
+"""The results folder: tasks' records by key, and each study's manifests."""

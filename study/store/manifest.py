@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from study.store.format import FORMAT
 
+# The aliases below are the fields' names in the files of format 1.
+
 
 class Row(BaseModel):
     """One configuration in one role, with the keys of its cells."""

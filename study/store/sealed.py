@@ -24,10 +24,9 @@ def read_sealed(path: Path) -> dict[str, Any] | None:
         text = path.read_text(encoding="utf-8")
         fields = dict(json.loads(text))
         is_newer = fields.get("format", FORMAT) > FORMAT
-    except (OSError, ValueError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         return None
     if is_newer:
         raise newer_format(path, fields["format"])
     checksum, unsealed_text = fields.pop("checksum", None), text.rpartition(',"checksum"')[0] + "}"
-    contents = (unsealed_text, fields) if "format" in fields else (fields,)
-    return fields if any(checksum == digest(content) for content in contents) else None
+    return fields if checksum == digest(fields) or checksum == digest(unsealed_text) else None

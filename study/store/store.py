@@ -1,4 +1,4 @@
-"""Stage results by key: each a JSON record with a checksum, beside a safetensors file that the record vouches for."""
+"""Records by key. Each is a sealed JSON file, which holds the checksum of the safetensors file beside it."""
 
 from __future__ import annotations
 
@@ -43,30 +43,30 @@ class Store:
         return str(self._read_about()["id"])
 
     def get(self, key: str) -> Record | None:
-        """None if the result is missing or damaged. Tensors are hashed here only if their file was touched."""
-        entry = self._entry(key)
-        if entry is None:
+        """None if the record is missing or damaged. Tensors are hashed here only if their file was touched."""
+        stored = self._read(key)
+        if stored is None:
             return None
-        if about := entry["tensors"]:
+        if about := stored["tensors"]:
             try:
                 stat = self._path(key, ".safetensors").stat()
             except OSError:
                 return None
             if [stat.st_size, stat.st_mtime_ns] != about["stamp"] and self.tensors(key) is None:
                 return None
-        fields = entry["record"]
+        fields = stored["record"]
         return Record(**fields | {"curves": {name: Curve(**curve) for name, curve in fields["curves"].items()}})
 
     def tensors(self, key: str) -> bytes | None:
-        """The checked bytes of the result's safetensors file."""
-        entry = self._entry(key)
-        if entry is None or not entry["tensors"]:
-            return None if entry is None else _NO_TENSORS
+        """The checked bytes of the record's safetensors file."""
+        stored = self._read(key)
+        if stored is None or not stored["tensors"]:
+            return None if stored is None else _NO_TENSORS
         try:
             content = self._path(key, ".safetensors").read_bytes()
         except OSError:
             return None
-        return content if hashlib.sha256(content).hexdigest() == entry["tensors"]["sha256"] else None
+        return content if hashlib.sha256(content).hexdigest() == stored["tensors"]["sha256"] else None
 
     def put(self, record: Record) -> None:
         about = None
@@ -94,9 +94,9 @@ class Store:
     def put_checkpoint(self, key: str, state: bytes) -> None:
         write_atomically(self._checkpoint_path(key), hashlib.sha256(state).digest() + state)
 
-    def _entry(self, key: str) -> dict[str, Any] | None:
-        entry = read_sealed(self._path(key, ".json"))
-        return entry if entry and entry["record"]["key"] == key else None
+    def _read(self, key: str) -> dict[str, Any] | None:
+        stored = read_sealed(self._path(key, ".json"))
+        return stored if stored and stored["record"]["key"] == key else None
 
     def _read_about(self) -> dict[str, Any]:
         try:

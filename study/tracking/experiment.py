@@ -15,9 +15,9 @@ def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
     """Its id. `artifacts` is the results folder's place for them, or None where a server has its own."""
     from mlflow.exceptions import MlflowException
 
-    location = artifacts and (artifacts / digest(name)[:12]).as_uri()
+    location = artifacts and _location(name, artifacts)
     experiment = client.get_experiment_by_name(name)
-    if experiment and location and _has_moved(experiment.artifact_location, location):
+    if experiment and location and _is_elsewhere(experiment.artifact_location, location):
         experiment = _after_a_move(client, experiment, location)
     if experiment is None:
         try:
@@ -27,6 +27,15 @@ def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
                 raise
     _restore(client, experiment)
     return str(experiment.experiment_id)
+
+
+def has_moved(client: Any, name: str, artifacts: Path) -> bool:
+    experiment = client.get_experiment_by_name(name)
+    return experiment is not None and _is_elsewhere(experiment.artifact_location, _location(name, artifacts))
+
+
+def _location(name: str, artifacts: Path) -> str:
+    return (artifacts / digest(name)[:12]).as_uri()
 
 
 def _after_a_move(client: Any, experiment: Any, location: str) -> Any:
@@ -54,7 +63,7 @@ def _restore(client: Any, experiment: Any) -> None:
         client.restore_experiment(experiment.experiment_id)
 
 
-def _has_moved(stored_uri: str, current_uri: str) -> bool:
+def _is_elsewhere(stored_uri: str, current_uri: str) -> bool:
     """Not where a link leads to the same folder, or where the user made the experiment with a location of their own."""
     stored, current = (Path(unquote(urlparse(uri).path)) for uri in (stored_uri, current_uri))
     return stored.name == current.name and stored.resolve() != current.resolve()

@@ -81,8 +81,8 @@ def _has_tables(database: Path) -> bool:
         return False
     try:
         with closing(sqlite3.connect(database, timeout=60)) as connection:
-            (changes,) = connection.execute("PRAGMA schema_version").fetchone()
-            return bool(changes)
+            (entries,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
+            return bool(entries)
     except sqlite3.OperationalError:  # it is locked or unreadable, which is no damage
         raise
     except sqlite3.DatabaseError:

@@ -86,7 +86,7 @@ def _fingerprint(
     others = {path: tracked.checksum for path, tracked in files.items() if path not in sources}
     contents: dict[Path, object] = {**sources, **others, **listings}
     by_name = {os.path.relpath(path, entry.parent): content for path, content in contents.items() if path != entry}
-    return digest(sorted([*sources.values(), *fingerprint.of_imports_by_a_user(closure.project_modules)]), by_name)
+    return digest(sorted([*sources.values(), *fingerprint.with_every_backbone(closure.project_modules)]), by_name)
 
 
 def _named_files(files: Iterable[Path]) -> Iterator[Path]:

@@ -58,9 +58,9 @@ class Executor:
         self._options = options
         self._is_watching = False
         self._sizer = PackSizer(options)
-        self._rehearsed_shapes: set[str] = set()
+        self._rehearsed: set[str] = set()
         self._too_large_to_capture: set[str] = set()
-        """Shapes. Each captured phase keeps its own memory, where eager ones share theirs."""
+        """Pack keys. Each captured phase keeps its own memory, where eager ones share theirs."""
         self._checked_functions: set[str] = set()
         """The stage functions whose replayed epochs have been compared with eager ones."""
         problem = None if options.device == "cpu" else hardware.gpu_problem()
@@ -74,8 +74,8 @@ class Executor:
         Users' code is watched here, since these records are to be stored.
         """
         self._is_watching = True
-        for _, same_shape in groupby(parcel.tasks, lambda task: task.shape):
-            waiting = list(same_shape)
+        for _, packable in groupby(parcel.tasks, lambda task: task.pack_key):
+            waiting = list(packable)
             while waiting:
                 size = self._pack_size(waiting, parcel)
                 yield from self._train_or_halve(replace(parcel, tasks=waiting[:size]), send)
@@ -92,7 +92,7 @@ class Executor:
             was_captured = self._gpu and self._capture_for(task) is not Capture.OFF
             if len(parcel.tasks) > 1 or not was_captured:
                 raise
-            self._too_large_to_capture.add(task.shape)
+            self._too_large_to_capture.add(task.pack_key)
         except CaptureError as error:
             self.captures = False
             self.on_capture_failure(
@@ -110,8 +110,8 @@ class Executor:
 
     def _train(self, parcel: Parcel, send: SendCheckpoint | None) -> list[Record]:
         task, checkpoints = parcel.tasks[0], None
-        if task.measured and task.shape not in self._rehearsed_shapes:
-            self._rehearsed_shapes.add(task.shape)
+        if task.measured and task.pack_key not in self._rehearsed:
+            self._rehearsed.add(task.pack_key)
             self._train(parcel, None)  # so that loading data and first imports are not counted
         if send and len(parcel.tasks) == 1 and not task.measured:
             checkpoints = SentCheckpoints(parcel.checkpoints.get(task.key), partial(_send_checkpoint, send, task))
@@ -147,7 +147,7 @@ class Executor:
             raise
         except (Exception, SystemExit) as error:
             if is_out_of_memory(error):
-                self._sizer.did_not_fit(task.shape, len(tasks))
+                self._sizer.did_not_fit(task.pack_key, len(tasks))
             elif self._gpu and hardware.gpu_problem():  # after some errors, every later call to the GPU fails
                 raise DeviceInDoubtError(reason_of(error)) from error
             failure = failed(task, error, self._place_of(task))
@@ -166,10 +166,10 @@ class Executor:
         task = waiting[0]
         if task.alone or task.key in parcel.checkpoints:
             return 1
-        return self._sizer.size(task.shape, len(waiting), task.expected_bytes, self._device(task))
+        return self._sizer.size(task.pack_key, len(waiting), task.expected_bytes, self._device(task))
 
     def _capture_for(self, task: PlannedTask) -> Capture:
-        if not self.captures or task.shape in self._too_large_to_capture:
+        if not self.captures or task.pack_key in self._too_large_to_capture:
             return Capture.OFF
         return Capture.ON if task.function in self._checked_functions else Capture.CHECKED
 

@@ -34,7 +34,7 @@ def build_pack(
     checkpoints: Checkpoints | None,
     capture: Capture,
 ) -> Pack:
-    """Of all the parcel's tasks. Their users' code must be running."""
+    """One Pack for the whole parcel. Call it inside `running(task.user_code)`."""
     tasks = parcel.tasks
     dtype = torch.bfloat16 if precision == "fast" and has_bfloat16(device) else torch.float32
     members = Members([task.seed for task in tasks], stream=tasks[0].stage, device=device)

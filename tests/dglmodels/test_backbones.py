@@ -1,6 +1,7 @@
 """Each backbone against DGL's layers or its formula, and the contract that all of them keep."""
 
 import inspect
+from dataclasses import replace
 from importlib import import_module
 from math import comb
 
@@ -13,15 +14,18 @@ from dglmodels.backbones import model_module
 from dglmodels.backbones.build import build_backbone
 from dglmodels.backbones.cobformer.partition import Partition
 from dglmodels.backbones.registry import BACKBONES
+from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.fit import FitConfig, fit
 from dglmodels.classifier.model import Classifier, Head
 from dglmodels.classifier.predictor import Predictor
+from dglmodels.classifier.stored import load_predictor
 from dglmodels.condensation.spec import EVALUATOR
 from dglmodels.data.demo import generate
 from dglmodels.data.graph import build
 from dglmodels.nn.features import feature_rows
 from dglmodels.nn.graph import DenseGraph, Graph
 from dglmodels.spec.config import construct
+from dglmodels.spec.params import Param
 from dglmodels.training.loop import Trainer
 from tests.small import DATA, close, defaults, dense_smoothing, problem, runtime
 
@@ -201,7 +205,7 @@ class TestContract:
         logits = Predictor.of(net)(small.graph, small.x)
         if dtype == torch.float32:
             assert small.labels.score(logits)[0]["val_accuracy"] >= max(history.curves["val_accuracy"].y) - 1e-6
-        again = Predictor.from_weights(runtime(9), 40, 3, settings, Predictor.of(net).weights()[0])
+        again = load_predictor(runtime(9), 40, 3, settings, Predictor.of(net).weights()[0])
         assert torch.equal(again(small.graph, small.x), logits)
 
 
@@ -235,3 +239,15 @@ def test_a_field_that_has_stopped_growing_repeats_one_block():
     field = small.graph.around(nodes, net.hops)
     assert field.layers[0] is field.layers[1]
     close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
+
+
+def test_two_backbones_may_use_one_name_with_their_own_defaults_and_limits():
+    specs = {
+        name: replace(BACKBONES["gcn"], params=[Param("alpha", float, default, at_most=limit)])
+        for name, default, limit in (("gcn", 0.1, 1), ("other", 5.0, 10))
+    }
+    offered = BackboneSection("backbone", specs, has_head=True)
+    (alpha,) = [param for param in offered.params(dropout=0, lr=1, weight_decay=0, epochs=4) if "alpha" in param.name]
+    assert alpha.default == 0.1 and offered.defaults({"backbone.model": "other"}, None)["backbone.alpha"].value == 5
+    found = {name: list(offered.problems({"backbone.model": name, "backbone.alpha": 2.0}, None)) for name in specs}
+    assert found == {"gcn": ["backbone.alpha = 2.0: for gcn it must be less than or equal to 1."], "other": []}

@@ -91,7 +91,7 @@ def cells_of(case, graph, seeds=2, **more):
 
 def run(cells, width=1, device="cpu", reverse=False, precision="float32"):
     """Every task's result."""
-    settings = WorkerOptions(device=device, precision=precision, members=width)
+    settings = WorkerOptions(device=device, precision=precision, pack=width)
     results = run_packed(cells[:: -1 if reverse else 1], settings)
     for result in results.values():
         assert result.error is None, result.traceback or result.error

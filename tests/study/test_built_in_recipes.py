@@ -19,7 +19,7 @@ results = train_here(json.loads(sys.argv[1]), Path("results"))
 scores = results.cells.filter(regex="^test_").min(skipna=False).to_dict()
 print(json.dumps([results.tally.tasks, scores, study_tables(results)[0].header]))
 """
-SUPERVISED = {"method": "supervised", "backbone.epochs": 20, "backbone.width": 16}
+SUPERVISED = {"method": "supervised", "backbone.epochs": 60, "backbone.lr": 0.02, "backbone.width": 16}
 CORESET = {"method": "random", "distill.nodes": 60, "evaluate.epochs": 60, "evaluate.width": 16}
 
 

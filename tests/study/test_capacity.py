@@ -106,7 +106,7 @@ def test_a_gpu_that_torch_cannot_use_is_found_before_workers_are_planned(monkeyp
 
 
 @pytest.mark.parametrize(
-    ("on_gpu", "room", "seconds", "slots"),
+    ("on_gpu", "room", "seconds", "wanted"),
     [
         (False, 0, 1, 8),
         (False, 16, 60, 16),
@@ -116,10 +116,10 @@ def test_a_gpu_that_torch_cannot_use_is_found_before_workers_are_planned(monkeyp
         (True, 4, 360, 6),
     ],
 )
-def test_an_autoscaled_cluster_grows_with_the_work(on_gpu, room, seconds, slots):
+def test_an_autoscaled_cluster_grows_with_the_work(on_gpu, room, seconds, wanted):
     limits = {"most_cpu_workers": None, "most_gpu_workers": None}
     cluster = Cluster(threads=1, may_use_gpus=True, needs_gpus=False, say=print, autoscaled=True, **limits)
-    assert cluster.slots(on_gpu, room, seconds) == slots
+    assert cluster.wanted_workers(on_gpu, room, seconds) == wanted
 
 
 def test_workers_that_wait_for_another_jobs_gpus_get_no_share_of_a_pack():

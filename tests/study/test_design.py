@@ -57,13 +57,13 @@ def test_a_key_does_not_depend_on_the_rest_of_the_study(grid, data):
 
 
 @given(GRIDS)
-def test_jobs_of_one_shape_differ_only_in_what_their_stage_allows(grid):
+def test_tasks_with_one_pack_key_differ_only_in_what_their_stage_allows(grid):
     plan, first = blueprint(grid=grid), {}
     allowed = {stage.name: stage.varies for stage in plan.slots[0].configuration.stages}
-    for job in (task for cell in plan.design_cells() for task in cell.tasks):
-        other = first.setdefault(job.shape, job)
-        assert job.data.identity == other.data.identity
-        assert {name for name in job.params if job.params[name] != other.params[name]} <= set(allowed[job.stage])
+    for task in (each for cell in plan.design_cells() for each in cell.tasks):
+        other = first.setdefault(task.pack_key, task)
+        assert task.data.identity == other.data.identity
+        assert {name for name in task.params if task.params[name] != other.params[name]} <= set(allowed[task.stage])
 
 
 @given(GRIDS)

@@ -158,7 +158,7 @@ class TestPackSize:
             ({}, 1, [10] * 10),
             ({}, 12, [4] * 4 + [3] * 6),
             ({"gpu_share": 0.25}, 2, [5] * 10),
-            ({"members": 2}, 1, [2] * 10),
+            ({"pack": 2}, 1, [2] * 10),
             ({}, 100, [1] * 10),
         ],
     )
@@ -185,7 +185,7 @@ class TestPackSize:
             failure = first_failure(cells_of("gcn", graph))
         assert failure.transient and failure.error.startswith("out of memory on the GPU")
 
-    @pytest.mark.parametrize("name", ["gcn", "gat", "bernnet", "depth 1", "depth 2", "gdem"])
+    @pytest.mark.parametrize("name", ["gcn", "gat", "sgc", "bernnet", "depth 1", "depth 2", "gdem"])
     def test_a_members_memory_is_near_its_estimate(self, name, tmp_path):
         data = generate(1500, 30_000, words=1000, text_width=384)
         file = save_graph(tmp_path / "dense.npz", data=data)

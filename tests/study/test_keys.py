@@ -59,7 +59,8 @@ EDITS = {
     "dglmodels/backbones/cobformer/partition.py": all_stages("cobformer"),
     "dglmodels/backbones/sgc/model.py": lambda _: {("sgc", "backbone"), ("evaluator sgc", "evaluate")},
     "dglmodels/methods/gcond/fast.py": all_stages("gcond"),
-    "dglmodels/methods/gdem/fast_losses.py": all_stages("gdem"),
+    "dglmodels/methods/gdem/fast_losses.py": lambda _: {("gdem", "distill"), ("gdem", "evaluate")},
+    "dglmodels/methods/gdem/spectrum.py": lambda _: {("gdem", stage) for stage in ("spectrum", "distill", "evaluate")},
     "dglmodels/methods/herding/stages.py": lambda _: {("herding", "distill"), ("herding", "evaluate")},
     "dglmodels/methods/proxy_purifier/folding.py": lambda places: {
         place for place in places if place[1] in ("align", "head", "joint")
@@ -115,6 +116,21 @@ def test_a_users_backbone_follows_the_project_code_that_it_can_reach(top, file, 
     before = key()
     edit(file)
     assert (key() != before) == counts
+
+
+def test_a_stage_that_names_its_backbone_in_a_way_of_its_own_follows_every_backbone(graph, edit, tmp_path):
+    stage = 'Stage("fit", "dglmodels.methods.supervised.stages:train_backbone", reads=["backbone"], varies=[])'
+    (tmp_path / "own.py").write_text(
+        f"from study import *\nM = Method([Param('backbone.model', str, 'gin')], [{stage}])"
+    )
+
+    def key():
+        study = load_study({"method": f"{tmp_path}/own.py:M", "dataset": graph, "seeds": 1})
+        return Blueprint(study, "fast").design_cells()[0].tasks[0].key
+
+    before = key()
+    edit("dglmodels/backbones/gin/model.py")
+    assert key() != before
 
 
 @pytest.mark.parametrize(

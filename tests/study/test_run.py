@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import dgl
 import numpy as np
@@ -175,7 +176,12 @@ def test_mlflow_is_rebuilt_follows_a_move_and_keeps_revisions_apart(tmp_path):
     study.run(source, results=results)
     client, parent, _ = mlflow_runs(results)
     client.delete_experiment(parent.info.experiment_id)
-    for damage in (lambda db: None, lambda db: db.unlink(), lambda db: db.write_text("not a database")):
+
+    def zero_all_but_the_header(database):
+        content = database.read_bytes()
+        database.write_bytes(content[:100].ljust(len(content), b"\0"))
+
+    for damage in (lambda db: None, Path.unlink, lambda db: db.write_text("not a database"), zero_all_but_the_header):
         damage(results / "mlflow.db")
         study.run(source, results=results)
         assert len(mlflow_runs(results)[2]) == 2

@@ -47,7 +47,7 @@ def test_every_task_is_packed_once_after_its_inputs_whatever_is_lost(rng, worker
     out, done, tries_alone, tries = [], set(), [], []
     while scheduler.unsettled:
         while len(out) < workers and (parcel := scheduler.next_parcel(workers - len(out), seconds, on_gpu)):
-            assert not on_gpu or len({task.shape for task in parcel.tasks}) == 1
+            assert not on_gpu or len({task.pack_key for task in parcel.tasks}) == 1
             assert len({task.function for task in parcel.tasks}) == 1 and set(parcel.inputs) <= done
             assert not {task.key for task in parcel.tasks} & (
                 done | {task.key for other in out for task in other.tasks}

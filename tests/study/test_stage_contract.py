@@ -103,7 +103,7 @@ def test_a_diverging_or_raising_member_fails_alone(graph):
     )
     cells = Blueprint(study, "float32").design_cells()
     tasks = [cell.tasks[0] for cell in cells]
-    executor = Executor(WorkerOptions(precision="float32", members=8), cells[0].dataset.arrays)
+    executor = Executor(WorkerOptions(precision="float32", pack=8), cells[0].dataset.arrays)
     alone = run(cells[::2])
     for bad, reason in (
         (tasks[1], "diverged"),

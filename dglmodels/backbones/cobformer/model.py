@@ -43,7 +43,14 @@ class Attention(nn.Module):
 
 
 class CoBFormer(Backbone):
-    """The output is the mean of the two branches after ReLU, so a linear classifier averages their logits."""
+    """A GCN beside a transformer, which attends within each part P and then between the parts' means:
+
+        G = Attention within each P of MLP(X)
+        C = Attention over all P of mean_{i in P} G_i
+        H_i = G_i + ReLU([G_i; C_P] W)
+
+    The output is the mean of ReLU(GCN(X)) and ReLU(H W'), so a linear classifier averages the two branches' logits.
+    """
 
     def __init__(
         self,

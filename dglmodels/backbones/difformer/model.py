@@ -34,7 +34,8 @@ class Diffusion(nn.Module):
         both = torch.cat([keys_by_z, key_sum], 2) * scale  # so that Q multiplies them in one product
         attended, weight = affine(q, both, None, cast.dtype).float().split([width, 1], 2)
         t = (z.sum(1, keepdim=True) + attended) / (nodes + weight)
-        outputs: Tensor = self.norm((t + graph.block.smooth(z)).add_(z, alpha=2).mul_(0.25))
+        mixed = (t + graph.block.smooth(z)).add_(z, alpha=2).mul_(0.25)  # (T + S Z) / 4 + Z / 2, in place
+        outputs: Tensor = self.norm(mixed)
         return outputs
 
 

@@ -4,7 +4,7 @@ from dglmodels.condensation.spec import condensing_method
 from dglmodels.spec.config import Config
 from dglmodels.spec.costs import training_nodes
 from dglmodels.spec.method import Cost, DataInfo, Stage
-from dglmodels.spec.params import Param, Range, per_member
+from dglmodels.spec.params import Param, Range, per_member_names
 from dglmodels.spec.usual_params import epochs, learning_rate
 
 PARAMS = [
@@ -41,7 +41,7 @@ _MATCH = Stage(
     "distill",
     "dglmodels.methods.gcond.stages:match_gradients",
     reads=["distill.nodes", "gcond"],
-    varies=per_member(PARAMS),
+    varies=per_member_names(PARAMS),
     cost=_cost,
 )
 

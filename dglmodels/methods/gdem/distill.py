@@ -14,6 +14,9 @@ from dglmodels.methods.gdem.fast_losses import HeldProducts, InnerProducts, Loss
 from dglmodels.methods.gdem.initial import initial_basis
 from dglmodels.methods.gdem.spectrum import Spectrum
 from dglmodels.nn.features import SparseFeatures
+from dglmodels.spec.config import construct
+from dglmodels.spec.output import Output
+from dglmodels.task import Pack
 from dglmodels.training.log import History
 from dglmodels.training.loop import Trainer
 from dglmodels.training.phase import Phase
@@ -33,6 +36,25 @@ class DistillConfig:
     basis_lr: PerMember
     feature_lr: PerMember
     adjacency: str
+
+
+def distill_graph(pack: Pack) -> list[Output]:
+    distinct = {id(inputs["spectrum"]): Spectrum(**inputs["spectrum"]) for inputs in pack.inputs}
+    spectra = [distinct[id(inputs["spectrum"])] for inputs in pack.inputs]
+    x = torch.stack([inputs["init"]["x"] for inputs in pack.inputs])
+    y = torch.stack([inputs["init"]["y"] for inputs in pack.inputs])
+    config = construct(DistillConfig, pack.section("distill"))
+    graphs, histories = distill(pack.trainer, config, pack.problem, spectra, x, y)
+
+    real_variation, outputs = total_variation(pack.problem), []
+    for task, graph, history, own_spectrum in zip(pack.tasks, graphs, histories, spectra):
+        nodes, labels = task.train
+        classes_in_component = labels[torch.isin(nodes, own_spectrum.nodes)].unique()
+        metrics = {name: curve.y[-1] for name, curve in history.curves.items() if name != "loss"}
+        metrics["real_total_variation"] = real_variation
+        metrics["classes_outside_component"] = len(graph.y.unique()) - len(classes_in_component)
+        outputs.append(history.as_output(vars(graph), metrics))
+    return outputs
 
 
 def distill(

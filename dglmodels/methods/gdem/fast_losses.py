@@ -65,7 +65,7 @@ def _project(problem: Problem, spectrum: Spectrum) -> Tensor:
 
 @dataclass(frozen=True)
 class InnerProducts:
-    """Some rows, at first those of X', times three matrices. The three lie side by side, to be one product."""
+    """R X'ᵀ, R zᵀ and R hᵀ, side by side so that they take one product. R is X', or a mix of its rows."""
 
     side_by_side: Tensor
     size: int

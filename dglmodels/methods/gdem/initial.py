@@ -11,8 +11,12 @@ from torch import Tensor, nn
 from dglmodels.backbones.mlp.model import MLP
 from dglmodels.classifier.fit import FitConfig, fit
 from dglmodels.classifier.model import Classifier
+from dglmodels.condensation.small_graph import synthetic_labels
 from dglmodels.kernels.adam import Adam, Group, PerMember
 from dglmodels.nn.graph import normalize_dense
+from dglmodels.spec.config import construct
+from dglmodels.spec.output import Output
+from dglmodels.task import Pack
 from dglmodels.training.labels import LabelledRows
 from dglmodels.training.log import History
 from dglmodels.training.loop import Trainer
@@ -31,6 +35,12 @@ class InitConfig:
     epochs: int
     lr: PerMember
     weight_decay: PerMember
+
+
+def initialize(pack: Pack) -> list[Output]:
+    y = synthetic_labels(pack.labels, pack.section("distill")["nodes"])
+    x, histories = initial_features(pack.trainer, construct(InitConfig, pack.section("init")), pack.problem, y)
+    return [history.as_output({"x": x[member], "y": y[member]}) for member, history in enumerate(histories)]
 
 
 def initial_features(trainer: Trainer, config: InitConfig, problem: Problem, y: Tensor) -> tuple[Tensor, list[History]]:

@@ -8,10 +8,9 @@ from dglmodels.condensation.spec import condensation_defaults, condensing_method
 from dglmodels.spec.config import Config
 from dglmodels.spec.costs import optimizer_cost
 from dglmodels.spec.method import Cost, DataInfo, Default, Stage
-from dglmodels.spec.params import Param, Range, per_member
+from dglmodels.spec.params import Param, Range, per_member_names
 from dglmodels.spec.usual_params import dropout, epochs, learning_rate, weight_decay
 
-_STAGES = "dglmodels.methods.gdem.stages"
 _PUBLISHED = Path(__file__).with_name("published.csv")
 _USUAL = usual_settings(_PUBLISHED)
 
@@ -148,7 +147,7 @@ METHOD = condensing_method(
     [
         Stage(
             "spectrum",
-            f"{_STAGES}:spectrum",
+            "dglmodels.methods.gdem.spectrum:find_spectrum",
             reads=["distill.nodes"],
             data=["edges"],
             seeded=False,
@@ -156,17 +155,17 @@ METHOD = condensing_method(
         ),
         Stage(
             "init",
-            f"{_STAGES}:initialize",
+            "dglmodels.methods.gdem.initial:initialize",
             reads=["distill.nodes", "init"],
-            varies=per_member(PARAMS),
+            varies=per_member_names(PARAMS),
             cost=_init_cost,
         ),
         Stage(
             "distill",
-            f"{_STAGES}:distill_graph",
+            "dglmodels.methods.gdem.distill:distill_graph",
             reads=[param.name for param in PARAMS if param.name.startswith("distill.") and not param.indirect],
             inputs=["spectrum", "init"],
-            varies=per_member(PARAMS),
+            varies=per_member_names(PARAMS),
             cost=_distill_cost,
         ),
     ],

@@ -15,6 +15,8 @@ from dglmodels.kernels.eigensolver import TOLERANCE, lowest_eigenpairs, residual
 from dglmodels.kernels.hardware import forbid_tf32
 from dglmodels.kernels.sparse import Sparse
 from dglmodels.nn.graph import Block, Graph
+from dglmodels.spec.output import Output
+from dglmodels.task import Task
 
 DENSE_BELOW = 3000
 _SAME_EIGENVALUE = 1e-9
@@ -35,6 +37,11 @@ class Spectrum:
             raise ValueError(f"{count} eigenvectors are more than the {len(self.nodes)} nodes of the largest component")
         low = ceil(round(count * low_share, 9))  # 0.55 * 100 is 55.00000000000001
         return torch.from_numpy(np.r_[:low, len(self.values) - (count - low) : len(self.values)]).to(self.values.device)
+
+
+def find_spectrum(task: Task) -> Output:
+    found = solve(task.pack.graph, task.params["distill.nodes"], task.pack.visible_nodes)
+    return Output(metrics={"component_nodes": len(found.nodes)}, tensors=vars(found))
 
 
 def laplacian(adjacency: sp.csr_array) -> sp.csr_array:

@@ -19,7 +19,7 @@ DIRECTIONS = 3
 
 
 def diagnostics(task: Task) -> Output:
-    """Of what the head reads: p after alignment, and otherwise z."""
+    """Densities and margins of the head's input, which is p, or without alignment z."""
     pack, model = task.pack, stored_model(task)
     z, text = model.embed(pack.graph, pack.x), task.text
     projected = "align" in task.inputs

@@ -29,7 +29,7 @@ class AlignmentLoss:
             rows = torch.linspace(0, targets.count - 1, min(targets.count, losses.MMD_ROWS), device=weight.device)
             self._bandwidth = losses.median_bandwidth(targets.rows(rows.long().expand(len(weight), -1)))
         self.needs_rows = regularizer == "mmd" or error == "cosine"
-        """Otherwise it follows from L_inst and the moments of p."""
+        """Whether the loss needs each node's p, and not only L_inst and the moments of p."""
 
     def __call__(self, p: Tensor, t: Tensor) -> Tensor:
         p = p.float() if self.needs_rows else p  # so that the terms' gradients add up in float32

@@ -11,6 +11,7 @@ from torch import Tensor
 from dglmodels.classifier.readout import Affine, Readout
 from dglmodels.kernels.adam import Adam, Group, PerMember
 from dglmodels.kernels.padding import as_factor
+from dglmodels.methods.proxy_purifier.folding import followed_by, split_last_layer
 from dglmodels.nn.features import take_rows
 from dglmodels.nn.layers import Linear
 from dglmodels.training.labels import LabelledRows, Labels
@@ -42,7 +43,7 @@ def fit_head(
 
     def classify(inputs: Tensor) -> Tensor:
         if last_layer:
-            return last_layer.then(Affine.of(head))(inputs, dtype)
+            return followed_by(last_layer, Affine.of(head))(inputs, dtype)
         return Affine.of(head)(inputs, dtype)
 
     train_inputs, train = encoded(labels.train)
@@ -52,7 +53,7 @@ def fit_head(
     phase = Phase(optimizer, lambda: [train.loss(classify(train_inputs))])
     histories = trainer.train(head, [phase], config.epochs, val.selection(lambda: classify(val_inputs)))
     with torch.no_grad():
-        return module.then(Affine.of(head)) if module else Readout(Affine.of(head)), histories
+        return followed_by(module, Affine.of(head)) if module else Readout(Affine.of(head)), histories
 
 
 def _split_where_narrowest(module: Readout | None) -> tuple[Callable[[Tensor], Tensor], Readout | None]:
@@ -63,6 +64,6 @@ def _split_where_narrowest(module: Readout | None) -> tuple[Callable[[Tensor], T
     """
     if module is None:
         return (lambda z: z), None
-    last_layer = module.last_layer()
+    before, last_layer = split_last_layer(module)
     inputs, outputs = last_layer.skip.weight.shape[1:]
-    return (module.last_inputs, last_layer) if inputs < outputs else (module, None)
+    return (before, last_layer) if inputs < outputs else (module, None)

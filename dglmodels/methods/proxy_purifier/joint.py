@@ -9,7 +9,7 @@ from dglmodels.classifier.fit import FitConfig, on_validation_nodes
 from dglmodels.classifier.readout import Affine, Readout
 from dglmodels.kernels.adam import Adam, Group, PerMember
 from dglmodels.methods.proxy_purifier.alignment import AlignConfig
-from dglmodels.methods.proxy_purifier.folding import fold, folded_forward
+from dglmodels.methods.proxy_purifier.folding import fold, folded_forward, followed_by, plus_linear
 from dglmodels.methods.proxy_purifier.model import ProxyPurifier
 from dglmodels.methods.proxy_purifier.targets import TextTargets
 from dglmodels.nn.features import take_rows
@@ -31,7 +31,8 @@ class JointModel(nn.Module):
         self._classifier_input = classifier_input
 
     def classify(self, backbone_outputs: Tensor) -> Tensor:
-        return self.readout()(self.drop(backbone_outputs.relu()), self.module.precision.dtype, self.module.drop)
+        readout = self.readout()
+        return readout(self.drop(backbone_outputs.relu()), self.module.precision.dtype, self.module.drop.hidden_layer)
 
     def readout(self) -> Readout:
         """The module and the head as one function of z, which never forms p."""
@@ -39,9 +40,9 @@ class JointModel(nn.Module):
         if self._classifier_input == "z":
             return Readout(head)
         if self._classifier_input == "p":
-            return fold(self.module).then(head)
+            return followed_by(fold(self.module), head)
         on_p = Affine(head.weight[:, z_width:], head.bias)
-        return fold(self.module).then(on_p).plus(head.weight[:, :z_width])
+        return plus_linear(followed_by(fold(self.module), on_p), head.weight[:, :z_width])
 
 
 def head_inputs(classifier_input: str, z_width: int, text_width: int) -> int:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from dglmodels.kernels.adam import PerMember
-from dglmodels.nn.layers import Dropout, Linear, layer_sizes
+from dglmodels.methods.proxy_purifier.fast_dropout import FusedDropout
+from dglmodels.nn.layers import Linear, layer_sizes
 from dglmodels.nn.runtime import Runtime
 
 
@@ -35,7 +36,7 @@ class ProxyPurifier(nn.Module):
         self.proxy = nn.ModuleList(Linear(runtime, *size) for size in proxy_sizes)
         self.purifier = nn.ModuleList(Linear(runtime, *size) for size in purifier_sizes)
         self.scale = runtime.initializer.constant((1, text_width), 1) if purifier_depth else None
-        self.drop = Dropout(runtime, purifier_dropout or 0.0)
+        self.drop = FusedDropout(runtime, purifier_dropout or 0.0)
 
     @property
     def is_linear(self) -> bool:

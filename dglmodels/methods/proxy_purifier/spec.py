@@ -9,11 +9,12 @@ from dglmodels.methods.proxy_purifier.costs import align_cost, head_cost, joint_
 from dglmodels.methods.supervised.spec import BACKBONE, BACKBONE_PARAMS, BACKBONE_STAGE, sampling_params
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import DATA_PARTS, DataInfo, Default, Method, Stage
-from dglmodels.spec.params import Param, Range, per_member
+from dglmodels.spec.params import Param, Range, per_member_names
 from dglmodels.spec.usual_params import dropout, epochs, learning_rate, weight_decay
 
 _STAGES = "dglmodels.methods.proxy_purifier.stages"
-# Of the winners of search_spaces/proxy_purifier/joint-search.yaml, the best on validation nodes over all four settings.
+# Tuned on validation nodes by search_spaces/proxy_purifier/joint-search.yaml: of its winners, the one that is best
+# over both of its graphs and both of its splits.
 _JOINT_DEFAULTS = {
     "backbone.dropout": 0.6091,
     "backbone.weight_decay": 6.718e-4,
@@ -156,7 +157,7 @@ def _is_control(config: Config) -> bool:
 
 
 _MODULE = ["proxy", "purifier", "align"]
-_PER_MEMBER = per_member([*BACKBONE_PARAMS, *PARAMS])
+_PER_MEMBER = per_member_names([*BACKBONE_PARAMS, *PARAMS])
 
 METHOD = Method(
     [*BACKBONE_PARAMS, *sampling_params(_frozen), *PARAMS, *ANALYSIS_PARAMS],

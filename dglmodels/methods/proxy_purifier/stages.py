@@ -9,7 +9,7 @@ from dglmodels.backbones.build import build_backbone
 from dglmodels.classifier.fit import FitConfig
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.classifier.readout import Readout
-from dglmodels.classifier.stored import scored_outputs
+from dglmodels.classifier.stored import load_predictor, scored_outputs
 from dglmodels.methods.proxy_purifier.alignment import AlignConfig, align
 from dglmodels.methods.proxy_purifier.folding import fold
 from dglmodels.methods.proxy_purifier.head import HeadConfig, fit_head
@@ -76,7 +76,7 @@ def _frozen_embeddings(pack: Pack) -> Tensor:
         weights = task.inputs["backbone"]
         if id(weights) not in by_backbone:
             alone = Runtime(Members([task.seed], device=pack.device))
-            model = Predictor.from_weights(alone, problem.inputs, problem.outputs, task.section("backbone"), weights)
+            model = load_predictor(alone, problem.inputs, problem.outputs, task.section("backbone"), weights)
             by_backbone[id(weights)] = model.embed(problem.graph, problem.x)
     each = [by_backbone[id(inputs["backbone"])] for inputs in pack.inputs]
     return torch.cat(each) if len(each) > 1 else each[0]

@@ -10,11 +10,12 @@ from dglmodels.classifier.spec import EXPORT_MODEL, model_types
 from dglmodels.spec.config import Config
 from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo, Method, Stage
-from dglmodels.spec.params import Param, Range, per_member
+from dglmodels.spec.params import Param, Range, per_member_names
 
 BACKBONE = BackboneSection("backbone", BACKBONES, has_head=True)
 
-# Of the winners of search_spaces/proxy_purifier/joint-search.yaml, the best on validation nodes over all four settings.
+# Tuned on validation nodes by search_spaces/proxy_purifier/joint-search.yaml: of its winners, the one that is best
+# over both of its graphs and both of its splits.
 BACKBONE_PARAMS = BACKBONE.params(dropout=0.311, lr=5.205e-3, weight_decay=1.436e-3, epochs=200)
 
 
@@ -58,7 +59,7 @@ BACKBONE_STAGE = Stage(
     "backbone",
     "dglmodels.methods.supervised.stages:train_backbone",
     reads=["backbone"],
-    varies=per_member(BACKBONE_PARAMS),
+    varies=per_member_names(BACKBONE_PARAMS),
     alone=lambda config: bool(config.get("backbone.batch_size")),
     cost=backbone_cost,
 )

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from dglmodels.analyses.spec import ANALYSIS_PARAMS
 from dglmodels.classifier.spec import EXPORT_MODEL, model_types
-from dglmodels.condensation.spec import EVALUATOR_PARAMS, condensation_defaults, evaluation_stages
+from dglmodels.condensation.spec import EVALUATOR, EVALUATOR_PARAMS, condensation_defaults, evaluation_stages
 from dglmodels.spec.method import Method
 
 METHOD = Method(
@@ -10,6 +10,7 @@ METHOD = Method(
     evaluation_stages(None),
     help="The real graph under the same evaluator",
     defaults=condensation_defaults,
+    problems=EVALUATOR.problems,
     export=EXPORT_MODEL,
     export_types=model_types,
 )
