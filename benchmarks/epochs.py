@@ -48,7 +48,7 @@ class Case:
 
 def cases(path: Path) -> Iterator[Case]:
     data = plain.load(str(path))
-    supervised = partial(plain_models.supervised, Graph(np.load(path)["edges"], len(data.y)).dgl, data)
+    supervised = partial(plain_models.supervised, Graph.from_edges(np.load(path)["edges"], len(data.y)).dgl, data)
     for model in ("gcn", "sage", "gat", "gin", *GLOBAL_MODELS):
         beside = None if model in GLOBAL_MODELS else partial(supervised, model, head=True)
         yield Case(model, "supervised", "backbone", {"backbone.model": model}, beside)

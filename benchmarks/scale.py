@@ -112,7 +112,7 @@ def spectrum(folder: Path, name: str) -> None:
 
     keep_freed_memory()
     data, found = load(name), []
-    graph = Graph(data.edges, data.nodes)
+    graph = Graph.from_edges(data.edges, data.nodes)
     nodes = largest_component(graph.adjacency)
     matrix = laplacian(graph.adjacency[nodes][:, nodes])
     ours = seconds(lambda: found.extend(each.numpy() for each in lowest_eigenpairs(matrix, 256, torch.device("cpu"))))

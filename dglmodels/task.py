@@ -112,7 +112,7 @@ class Task:
 
     @property
     def graph(self) -> Any:
-        """The DGLGraph, on the CPU: both directions of each edge, and no self-loops."""
+        """The DGLGraph, on the CPU, without self-loops. If undirected, it has both directions of each edge."""
         return self.pack.graph.dgl.clone()
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from study.data.saved_graphs import with_saved_graphs
 from study.errors import StudyError
 from study.options import Options
 from study.spec.study import Study, load_study
@@ -73,17 +74,5 @@ def _prepare(
     for name, given in (("set", overrides), ("only", only)):
         if not isinstance(given, Mapping | None):
             raise StudyError(f'{name}={given!r}: must be a mapping, such as {{"align.lr": 0.01}}')
-    study = load_study(_with_saved_graphs(source), list(_with_saved_graphs(overrides or {}).items()))
+    study = load_study(with_saved_graphs(source), list(with_saved_graphs(overrides or {}).items()))
     return study, Options(results=Path(results).expanduser().absolute(), only=list((only or {}).items()), **options)
-
-
-def _with_saved_graphs(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _with_saved_graphs(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_with_saved_graphs(item) for item in value]
-    if hasattr(value, "ndata"):
-        from study.data.saved_graphs import save_dgl_graph
-
-        return save_dgl_graph(value)
-    return value

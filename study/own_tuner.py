@@ -39,7 +39,9 @@ def trainable(
 def _train(config: Mapping[str, Any], folder: Path, precision: str, test_scores: bool) -> dict[str, float]:
     params = dict(config)
     seed = params.pop("seed", 0)
-    document: dict[str, Any] = {key: params.pop(key) for key in ("method", "dataset", "seeds") if key in params}
+    document: dict[str, Any] = {
+        key: params.pop(key) for key in ("method", "dataset", "seeds", "metric") if key in params
+    }
     params.setdefault("data.test_seed", 0)  # as in any search
     # Tune runs a trial in a folder of its own, and paths were meant from the caller's.
     study = load_study({"seeds": [seed], **document, "params": params}, folder=folder)

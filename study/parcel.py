@@ -4,33 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from dglmodels.spec.method import Cost
 from study.usercode.snapshot import UserCode
 
 
-@dataclass(frozen=True, slots=True)
-class DataSpec:
+class SplitSpec(NamedTuple):
+    kind: str
+    seed: int | None = None
+    """That of a drawn split, or the number of one of several stored ones. None where all seeds have one split."""
+    test_seed: int | None = None
+    shares: tuple[float, float] = (0, 0)
+    sizes: tuple[int, ...] = ()
+    """Of one of several stored splits. Only splits of equal sizes can share a pack."""
+
+
+class LabelSpec(NamedTuple):
+    learning_task: str
+    metric: str | None
+    positive_class: int
+
+
+class DataSpec(NamedTuple):
     """The data that a task reads."""
 
     declared: tuple[str, ...]
     arrays: Mapping[str, str]
     """The content key of each stored part that it needs."""
     normalize: str | None
+    direction: str | None
     inductive: bool
-    split: str | None
-    split_seed: int | None
-    test_seed: int | None
+    features_follow_split: bool
+    """Whether the features are filled and scaled by the split's training nodes."""
+    split: SplitSpec | None
+    labels: LabelSpec | None
 
     @property
-    def identity(self) -> object:
-        """All but the seed of the split."""
-        return sorted(self.declared), self.arrays, self.normalize, self.inductive, self.split, self.test_seed
-
-    @property
-    def edges_depend_on_seed(self) -> bool:
-        return self.inductive and self.split_seed is not None
+    def same_in_a_pack(self) -> DataSpec:
+        """Members may differ in the split's seed, unless their one graph or their features depend on it."""
+        if self.split is None or self.inductive or self.features_follow_split:
+            return self
+        return self._replace(split=self.split._replace(seed=None))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -13,7 +13,6 @@ from dglmodels.nn.members import Members
 from dglmodels.nn.runtime import Runtime
 from dglmodels.spec.config import section
 from dglmodels.training.labels import Labels
-from dglmodels.training.learning_task import Classification
 from dglmodels.training.problem import Problem
 
 DATA = generate(nodes=120, edges=170, classes=3, words=40, text_width=12)
@@ -22,9 +21,11 @@ CPU = torch.device("cpu")
 
 def problem(seeds=(0,), split="given", sparse=True, device=CPU, data=DATA):
     splits = [make_split(split, data.y, data.roles, seed) for seed in seeds]
-    labels = Labels(data.y, Classification(len(data.class_names)), splits, split == "given", device)
+    labels = Labels(data.y, splits, split == "given", device)
     return Problem(
-        Graph(data.edges, data.nodes, device), as_features(compact(data.x) if sparse else data.x, device), labels
+        Graph.from_edges(data.edges, data.nodes, device),
+        as_features(compact(data.x) if sparse else data.x, device),
+        labels,
     )
 
 

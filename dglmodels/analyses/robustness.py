@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,8 @@ from torch import Tensor
 
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.classifier.stored import stored_model
+from dglmodels.data.edges import Edges
+from dglmodels.metrics import usual_metrics
 from dglmodels.nn.features import to_dense
 from dglmodels.nn.graph import Graph
 from dglmodels.spec.output import Curve, Output
@@ -48,13 +51,15 @@ def under_feature_noise(model: Predictor, problem: Problem, levels: Sequence[flo
 def under_edge_drop(model: Predictor, problem: Problem, levels: Sequence[float], draws: int) -> Scores:
     """The share `level` of the edges is deleted."""
     graph = problem.graph
-    edges = np.stack(sp.triu(graph.adjacency).nonzero())
+    pairs = np.stack(sp.triu(graph.adjacency + graph.adjacency.T).nonzero())
+
+    def with_only(kept: np.ndarray) -> Graph:
+        adjacency = sp.csr_array(graph.adjacency.multiply(Edges(kept).adjacency(graph.nodes)))
+        return Graph(adjacency, graph.device, graph.direction)
 
     def damage(rng: np.random.Generator) -> Callable[[float], Tensor]:
-        shuffled = edges[:, rng.permutation(edges.shape[1])]
-        return lambda level: model(
-            Graph(shuffled[:, round(level * edges.shape[1]) :], graph.nodes, graph.device), problem.x
-        )
+        shuffled = pairs[:, rng.permutation(pairs.shape[1])]
+        return lambda level: model(with_only(shuffled[:, round(level * pairs.shape[1]) :]), problem.x)
 
     return _average(model, problem, levels, draws, damage, "edge drop")
 
@@ -69,9 +74,10 @@ def _average(
 ) -> Scores:
     """The draws depend on the seed alone, so models with one seed meet the same damage."""
     members = model.backbone.runtime.members
-    (clean,) = problem.labels.score(model(problem.graph, problem.x))
+    score = partial(problem.labels.score, metrics=usual_metrics(problem.labels.metric))
+    (clean,) = score(model(problem.graph, problem.x))
     seen = []
     for draw in range(draws):
-        logits = damage(members.rng(members.seeds[0], purpose, draw))
-        seen.append([problem.labels.score(logits(level))[0] if level else clean for level in levels])
-    return {name: np.mean([[score[name] for score in row] for row in seen], 0).tolist() for name in clean}
+        predictions = damage(members.rng(members.seeds[0], purpose, draw))
+        seen.append([score(predictions(level))[0] if level else clean for level in levels])
+    return {name: np.mean([[scores[name] for scores in row] for row in seen], 0).tolist() for name in clean}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from dglmodels.kernels.adam import Group, PerMember
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Graph
-from dglmodels.nn.layers import Dropout
 from dglmodels.nn.runtime import Runtime
 from dglmodels.training.problem import View
 
@@ -25,6 +24,8 @@ class Backbone(nn.Module):
     """How many hops commute with the first linear map, and so can be applied to the features instead."""
     drops_inputs = True
     """Whether dropout touches the features."""
+    trains_on_whole_graph = False
+    """Whether, in training, an output depends on all nodes, as it does through batch statistics."""
     is_replayable = True
     """Whether a GPU can replay its epochs as a CUDA graph."""
 
@@ -55,19 +56,3 @@ class Backbone(nn.Module):
 
     def optimizer_groups(self, lr: PerMember, weight_decay: PerMember) -> list[Group]:
         return [Group(self.parameters(), lr, weight_decay)]
-
-
-class Layered(Backbone):
-    """Layers of one hop each, with dropout before each and ReLU between them."""
-
-    def __init__(self, runtime: Runtime, layers: Sequence[nn.Module], dropout: PerMember) -> None:
-        super().__init__(runtime, hops=len(layers))
-        self.layers = nn.ModuleList(layers)
-        self.drop = Dropout(runtime, dropout)
-
-    def encode(self, graph: Any, x: Features) -> Tensor:
-        (first, first_block), *rest = zip(self.layers, graph.blocks(self.hops))
-        h: Tensor = first(first_block, self.drop(x))
-        for layer, block in rest:
-            h = layer(block, self.drop(h.relu_()))
-        return h

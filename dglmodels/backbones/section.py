@@ -10,7 +10,8 @@ from functools import cached_property
 from dglmodels.backbones import model_module
 from dglmodels.backbones.cost import Workload
 from dglmodels.backbones.custom.spec import SPEC as CUSTOM
-from dglmodels.backbones.spec import LAYERS, BackboneSpec
+from dglmodels.backbones.spec import LAYERS, SWITCHES, BackboneSpec
+from dglmodels.metrics import CLASSIFICATION
 from dglmodels.spec import usual_params
 from dglmodels.spec.config import Config, section
 from dglmodels.spec.method import DataInfo, Default
@@ -51,7 +52,9 @@ class BackboneSection:
     def defaults(self, given: Config, info: DataInfo) -> dict[str, Default]:
         model = given.get(f"{self.name}.model", DEFAULT_MODEL)
         spec, merged = self.backbones.get(model, CUSTOM), {param.name: param for param in self._declared_params}
-        own = {param.name: param.default for param in spec.params if param.default != merged[param.name].default}
+        own = {
+            param.name: param.default for param in spec.params if param.default != merged.get(param.name, param).default
+        }
         own |= spec.defaults
         return {f"{self.name}.{name}": Default(value, f"the {model} paper") for name, value in own.items()}
 
@@ -67,16 +70,29 @@ class BackboneSection:
             yield from spec.problems(self.name, params, info)
         if spec.attends_to_all_nodes and config["data.setting"] == "inductive":
             yield f"{params['model']} attends over all nodes, so it cannot be trained inductively"
+        if params.get("norm") == "batch" and config["data.setting"] == "inductive":
+            yield f"{self.name}.norm = batch takes statistics over all nodes, so inductive training needs `layer`"
+        if spec.has_own_loss and info.learning_task != CLASSIFICATION:
+            yield f"{params['model']} needs one class for each node, and the task is {info.learning_task}"
+        if spec.has_own_loss and config["data.direction"] == "both":
+            yield f"{params['model']} cannot keep both directions apart: set data.direction to in, out or undirected"
 
     def workload(self, config: Config) -> Workload:
-        return self.spec(config).workload(section(config, self.name))
+        params = section(config, self.name)
+        workload = self.spec(config).workload(params)
+        products = workload.products * (2 if config["data.direction"] == "both" else 1)
+        if params.get("residual"):
+            products += 1
+        whole_graph = workload.whole_graph or params.get("norm") == "batch"
+        return replace(workload, products=products, whole_graph=whole_graph)
 
     @cached_property
     def _declared_params(self) -> list[Param]:
         by_name = defaultdict(list)
         for spec in (*self.backbones.values(), CUSTOM):
             for param in spec.params:
-                by_name[param.name].append(param)
+                if self.has_head or param not in SWITCHES:
+                    by_name[param.name].append(param)
         return [_merged(list(dict.fromkeys(params))) for params in by_name.values()]
 
     def _has(self, param: Param) -> Callable[[Config], bool]:

@@ -18,5 +18,14 @@ def model_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
     backbone["args"] = section(params, "args")
     backbone["model"] = settings.get("backbone.model") or settings["evaluate.model"]  # a name, and not the class
     recipe = FeatureRecipe(**request.recipe | asdict(task.pack.scaling))
-    model = DeployedModel(backbone, stored_weights(task), recipe, tuple(request.class_names), settings)
+    model = DeployedModel(
+        backbone,
+        stored_weights(task),
+        recipe,
+        tuple(request.class_names),
+        settings,
+        learning_task=task.pack.labels.learning_task.name,
+        direction=settings.get("data.direction", "undirected"),
+        uses_weights=settings.get("data.edge_weights", False),
+    )
     return ".safetensors", model.to_bytes()

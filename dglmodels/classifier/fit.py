@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -29,6 +29,7 @@ class FitConfig:
     batch_size: int | None = None
     """Training nodes in a step, each with at most `fanout` sampled neighbours. None is the whole graph."""
     fanout: int | None = None
+    patience: PerMember | None = None
 
 
 def fit(
@@ -43,7 +44,7 @@ def fit(
     backbone = model.backbone
     whole = None
     if not config.batch_size:
-        whole = training or problem.training(backbone.hops)
+        whole = training or problem.training(None if backbone.trains_on_whole_graph else backbone.hops)
         if not backbone.drops_inputs:
             whole = backbone.precomputed(whole)
 
@@ -55,13 +56,19 @@ def fit(
 
     optimizer = Adam(*model.optimizer_groups(config.lr, config.weight_decay))
     phase = Phase(optimizer, losses, replayable=whole is not None and backbone.is_replayable)
-    selection = on_validation_nodes(backbone, model.classify, problem) if selects_epoch else None
+    selection = on_validation_nodes(backbone, model.classify, problem, config) if selects_epoch else None
     return trainer.train(model, [phase], config.epochs, selection)
 
 
-def on_validation_nodes(backbone: Backbone, classify: Callable[[Tensor], Tensor], problem: Problem) -> Selection:
+def on_validation_nodes(
+    backbone: Backbone, classify: Callable[[Tensor], Tensor], problem: Problem, config: FitConfig
+) -> Selection:
     view = backbone.precomputed(problem.validation(backbone.hops))
-    return view.labelled.selection(lambda: classify(backbone(view.graph, view.x)))
+    selection = problem.labels.selection(view.labelled, lambda: classify(backbone(view.graph, view.x)))
+    if config.patience is None:
+        return selection
+    each = backbone.runtime.members.each(config.patience)
+    return replace(selection, patience=tuple(patience or config.epochs for patience in each))
 
 
 def _sampled_batches(backbone: Backbone, problem: Problem, config: FitConfig) -> Iterator[View]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
@@ -19,6 +18,7 @@ from dglmodels.classifier.stored import load_predictor
 from dglmodels.data.features import FeatureRecipe
 from dglmodels.data.graph import GraphData
 from dglmodels.errors import DataError
+from dglmodels.metrics import CLASSIFICATION, MULTILABEL, REGRESSION
 from dglmodels.nn.features import as_features
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.members import Members
@@ -27,7 +27,7 @@ from dglmodels.nn.weights import Weights
 from dglmodels.spec.config import Config
 from dglmodels.spec.params import is_code
 
-EXPORT_FORMAT = 1
+MODEL_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,18 @@ class DeployedModel:
     class_names: tuple[str, ...]
     settings: Mapping[str, Any]
     """How it was trained, for the record."""
+    learning_task: str = CLASSIFICATION
+    direction: str = "undirected"
+    uses_weights: bool = False
 
     def to_bytes(self) -> bytes:
         about = {
-            "format": EXPORT_FORMAT,
+            "format": MODEL_FORMAT,
             "backbone": self.backbone,
             "features": asdict(self.recipe),
             "class_names": self.class_names,
             "settings": self.settings,
+            "graph": {name: getattr(self, name) for name in ("learning_task", "direction", "uses_weights")},
         }
         return save({name: value.contiguous() for name, value in self.weights.items()}, {"model": json.dumps(about)})
 
@@ -58,22 +62,35 @@ class DeployedModel:
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except (OSError, SafetensorError, KeyError, ValueError) as error:
             raise DataError(f"{path}: not a .safetensors model from `study export` ({error})") from error
-        if about["format"] > EXPORT_FORMAT:
+        if about["format"] > MODEL_FORMAT:
             raise DataError(
-                f"{path} has format version {about['format']}; this release reads up to {EXPORT_FORMAT}. Upgrade."
+                f"{path} has format version {about['format']}; this release reads up to {MODEL_FORMAT}. Upgrade."
             )
         model = about["backbone"]["model"]
         if model not in BACKBONES and not is_code(model):
             raise DataError(f"{path}: this release has no backbone {model!r}. Upgrade.")
         recipe = FeatureRecipe(**about["features"])
-        return DeployedModel(about["backbone"], weights, recipe, tuple(about["class_names"]), about["settings"])
+        return DeployedModel(
+            about["backbone"], weights, recipe, tuple(about["class_names"]), about["settings"], **about.get("graph", {})
+        )
 
-    def probabilities(self, data: GraphData, module: Callable[..., nn.Module] | None = None) -> np.ndarray:
-        """Class probabilities [N, C] of every node. `module` is the class of a custom backbone."""
+    def predictions(self, data: GraphData, module: Callable[..., nn.Module] | None = None) -> np.ndarray:
+        """For every node: its classes' probabilities [N, C], or for regression its number [N, 1].
+
+        `module` is the class of a user's own backbone.
+        """
+        if self.uses_weights and data.links.weights is None:
+            raise DataError("the model was trained with edge weights, and this graph has none")
+        links = data.links if self.uses_weights else replace(data.links, weights=None)
+        graph = Graph(links.adjacency(data.nodes, self.direction), direction=self.direction)
+        x = as_features(self.recipe.apply(data), graph.device)
         params = {**self.backbone, "model": module} if module else self.backbone
-        x = as_features(self.recipe.apply(data), torch.device("cpu"))
+        outputs = 1 if self.learning_task == REGRESSION else len(self.class_names)
         try:
-            model = load_predictor(Runtime(Members([0])), x.shape[2], len(self.class_names), params, self.weights)
+            model = load_predictor(Runtime(Members([0])), x.shape[2], outputs, params, self.weights, graph.is_two_way)
         except RuntimeError as error:
             raise DataError(f"the stored weights do not fit this backbone: {error}") from error
-        return model(Graph(data.edges, data.nodes), x)[0].softmax(1).numpy()
+        predictions = model(graph, x)[0]
+        if self.learning_task == REGRESSION:
+            return predictions.numpy()
+        return (predictions.sigmoid() if self.learning_task == MULTILABEL else predictions.softmax(1)).numpy()

@@ -13,14 +13,19 @@ from dglmodels.classifier.readout import Affine, Readout
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.weights import member_weights, with_prefix
+from dglmodels.training.learning_task import Calibration
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """Logits are readout(z) with z = ReLU(backbone), or without a readout the backbone's outputs. All in float32."""
+    """Its outputs are readout(z) with z = ReLU(backbone), or without a readout the backbone's. All in float32.
+
+    Its predictions are those outputs, calibrated: logits, or for regression numbers in the labels' unit.
+    """
 
     backbone: Backbone
     readout: Readout | None
+    calibration: Calibration | None = None
 
     def embed(self, graph: Graph, x: Features) -> Tensor:
         with self.backbone.runtime.precision.exact():
@@ -30,10 +35,11 @@ class Predictor:
     def __call__(self, graph: Graph, x: Features) -> Tensor:
         z = self.embed(graph, x)
         with torch.no_grad():
-            return self.readout.in_pieces(z) if self.readout else z
+            outputs = self.readout.in_pieces(z) if self.readout else z
+        return self.calibration(outputs) if self.calibration else outputs
 
     def weights(self) -> list[dict[str, Tensor]]:
-        """Each member's."""
+        """Each member's, without the calibration."""
         members, state = len(self.backbone.runtime.members), self.backbone.state_dict()
         weights = [with_prefix("backbone", member_weights(state, member, members)) for member in range(members)]
         if self.readout:

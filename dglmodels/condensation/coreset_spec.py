@@ -15,7 +15,7 @@ def _embed_cost(config: Config, info: DataInfo) -> Cost:
     return pass_cost(Workload(layers=2, hops=2), 256, info.classes, info, None).repeated(600)
 
 
-EMBED = Stage("embed", "dglmodels.condensation.embedding:embed", varies=[], cost=_embed_cost)
+EMBED = Stage("embed", "dglmodels.condensation.embedding:embed", varies=[], cost=_embed_cost, uses_metric=False)
 """Stores the `outputs` [N, C] of a GCN that is trained on the whole graph."""
 
 
@@ -26,6 +26,7 @@ def coreset_method(about: str, function: str, *earlier: Stage) -> Method:
         reads=["distill.nodes"],
         inputs=[stage.name for stage in earlier],
         cost=lambda config, info: Cost(calls=1000),
+        uses_metric=False,
     )
     return condensing_method(about, [*earlier, pick], problems=_problems)
 

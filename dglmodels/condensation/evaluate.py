@@ -22,7 +22,7 @@ def evaluate(pack: Pack) -> list[Output]:
     stored = [tensors for inputs in pack.inputs for tensors in inputs.values()]
     graphs = [SmallGraph(tensors["adjacency"], tensors["x"], tensors["y"]) for tensors in stored]
     training = as_training_data(graphs, problem.labels.learning_task) if graphs else None
-    model = Classifier(build_backbone(pack.runtime, problem.inputs, problem.outputs, params))
+    model = Classifier(build_backbone(pack.runtime, problem.inputs, problem.outputs, params, problem.graph.is_two_way))
     histories = fit(pack.trainer, model, problem, construct(FitConfig, params), training)
     outputs = scored_outputs(Predictor.of(model), problem, histories)
     for member, graph in enumerate(graphs):

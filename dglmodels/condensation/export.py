@@ -11,9 +11,10 @@ import numpy as np
 import torch
 
 from dglmodels.classifier.export import model_file
-from dglmodels.classifier.model_file import EXPORT_FORMAT
 from dglmodels.spec.output import ExportRequest
 from dglmodels.task import Task
+
+GRAPH_FORMAT = 1
 
 
 def graph_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
@@ -34,7 +35,7 @@ def graph_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
             y=y.numpy(),
             class_names=np.array(request.class_names),
             settings=json.dumps(request.settings),
-            format=EXPORT_FORMAT,
+            format=GRAPH_FORMAT,
         )
         return suffix, content.getvalue()
     import dgl
@@ -43,5 +44,5 @@ def graph_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
     weighted.ndata.update(feat=x, label=y)
     weighted.edata["weight"] = adjacency[target, source]
     with tempfile.TemporaryDirectory() as folder:
-        dgl.save_graphs(f"{folder}/graph.bin", [weighted], {"format": torch.tensor([EXPORT_FORMAT])})
+        dgl.save_graphs(f"{folder}/graph.bin", [weighted], {"format": torch.tensor([GRAPH_FORMAT])})
         return suffix, Path(folder, "graph.bin").read_bytes()

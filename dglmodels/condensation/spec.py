@@ -79,12 +79,19 @@ def condensing_method(
     problems: Callable[[Config, DataInfo], Iterable[str]] = size_problems,
 ) -> Method:
     """A method whose last stage returns the tensors `adjacency`, `x` and `y`, followed by the shared evaluation."""
+
+    def all_problems(config: Config, info: DataInfo) -> Iterator[str]:
+        yield from problems(config, info)
+        yield from EVALUATOR.problems(config, info)
+        if config["data.direction"] != "undirected":
+            yield f"data.direction = {config['data.direction']}: a condensed graph is undirected"
+
     return Method(
         [*SIZE_PARAMS, *params, *EVALUATOR_PARAMS, *ANALYSIS_PARAMS],
         [*stages, *evaluation_stages(stages[-1].name)],
         help=about,
         defaults=defaults,
-        problems=lambda config, info: [*problems(config, info), *EVALUATOR.problems(config, info)],
+        problems=all_problems,
         export="dglmodels.condensation.export:graph_file",
         export_types=lambda config: [".npz", ".bin", *model_types(config)],
     )

@@ -1,42 +1,53 @@
-"""Graphs that are already arrays: `.npz` files, DGL's `.bin` files and DGLGraphs."""
+"""Graphs that are already arrays: `.npz` files, DGL's `.bin` files, and the graphs of DGL and PyG."""
 
 from __future__ import annotations
 
 import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dglmodels.data.graph import ROLES, GraphData, build
+from dglmodels.data.graph import GraphData, build
+from dglmodels.data.stored_splits import ROLES
 from dglmodels.data.text_precision import HALF_PRECISION_FROM
 from dglmodels.errors import DataError
 
 _ALIASES = {
     "edges": ("edges", "edge_index"),
-    "x": ("x", "feat", "features"),
-    "y": ("y", "label", "labels"),
+    "weights": ("weight", "weights", "edge_weight", "edge_weights"),
+    "x": ("x", "feat", "features", "node_features"),
+    "y": ("y", "label", "labels", "node_labels"),
     "text": ("text",),
-    **{role: (role, f"{role}_mask", f"{role}_idx") for role in ROLES},
+    "nodes": ("num_nodes",),
+    "train": ("train", "train_mask", "train_masks", "train_idx"),
+    "val": ("val", "val_mask", "val_masks", "val_idx", "valid", "valid_mask", "valid_idx"),
+    "test": ("test", "test_mask", "test_masks", "test_idx"),
 }
+CSR_PARTS = ("data", "indices", "indptr", "shape")
+"""In an .npz, sparse features are the arrays `x_data`, `x_indices`, `x_indptr` and `x_shape`."""
 
 
-def read_npz(path: Path) -> GraphData:
+def read_npz(path: Path, **options: Any) -> GraphData:
     try:
         with zipfile.ZipFile(path) as archive:
             names = {name.removesuffix(".npy"): name for name in archive.namelist()}
-            found = _find(names)
+            found = by_role(names)
             if "edges" not in found:
                 raise DataError(f"{path}: there is no array `edges`; the file holds {', '.join(names)}")
             arrays = {role: _read_array(archive, name, role == "text") for role, name in found.items()}
+            if "x_data" in names:
+                arrays["x"] = csr_from(*(_read_array(archive, f"x_{part}.npy", False) for part in CSR_PARTS))
+            unused = [name for name, file in names.items() if file not in found.values() and not name.startswith("x_")]
     except DataError:
         raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise DataError(f"{path}: cannot be read as an .npz of plain arrays ({error})") from error
-    return _from_arrays(path, arrays)
+    return from_arrays(path, arrays, notes=[f"unused arrays: {', '.join(unused)}"] if unused else [], **options)
 
 
-def read_dgl_file(path: Path) -> GraphData:
+def read_dgl_file(path: Path, **options: Any) -> GraphData:
     import dgl
 
     try:
@@ -45,28 +56,73 @@ def read_dgl_file(path: Path) -> GraphData:
         raise DataError(f"{path}: not a file that dgl.save_graphs wrote") from error
     if len(graphs) != 1:
         raise DataError(f"{path}: holds {len(graphs)} graphs; a data set is one")
-    return from_dgl(graphs[0], path)
+    return from_dgl(graphs[0], path, **options)
 
 
-def from_dgl(graph: Any, source: object = "the DGLGraph") -> GraphData:
-    """Reads the node data `feat`, `label` and, if present, `train_mask`, `val_mask`, `test_mask` and `text`."""
+def from_dgl(graph: Any, source: object = "the DGLGraph", **options: Any) -> GraphData:
+    return from_arrays(source, dgl_arrays(graph, source), **options)
+
+
+def dgl_arrays(graph: Any, source: object) -> dict[str, Any]:
     if not graph.is_homogeneous:
         raise DataError(f"{source}: has several node or edge types; convert it with dgl.to_homogeneous")
-    arrays = {role: tensor.detach().cpu().numpy() for role, tensor in _find(graph.ndata).items()}
-    return _from_arrays(source, arrays | {"edges": np.stack([side.cpu().numpy() for side in graph.edges()])})
+    arrays = {role: as_array(tensor) for role, tensor in by_role(graph.ndata).items() if role != "weights"}
+    if "weights" in (on_edges := by_role(graph.edata)):
+        arrays["weights"] = as_array(on_edges["weights"])
+    return arrays | {"edges": np.stack([as_array(side) for side in graph.edges()]), "nodes": graph.num_nodes()}
 
 
-def _find(named: Any) -> dict[str, Any]:
+def by_role(named: Any) -> dict[str, Any]:
+    """The values that go by one of the usual names, under this project's name for them."""
     lowered = {name.lower(): value for name, value in named.items()}
     return {role: lowered[name] for role, names in _ALIASES.items() for name in reversed(names) if name in lowered}
 
 
-def _from_arrays(source: object, arrays: dict[str, np.ndarray]) -> GraphData:
-    splits = {role: arrays.pop(role) for role in ROLES if role in arrays}
-    rest: dict[str, Any] = arrays
-    if "text" in arrays and arrays["text"].dtype.kind in "US":
-        rest["texts"] = arrays.pop("text").astype(str).tolist()
-    return build(source, splits=splits, **rest)
+def as_array(value: Any) -> Any:
+    """A NumPy array, or for a sparse matrix or tensor a CSR array."""
+    if hasattr(value, "tocsr"):
+        return value.tocsr()
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    tensor = value.detach().cpu()
+    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16
+        tensor = tensor.float()
+    if str(tensor.layout) == "torch.strided":
+        return tensor.numpy()
+    import scipy.sparse as sp
+
+    entries = tensor.to_sparse_coo().coalesce()
+    return sp.csr_array((entries.values().numpy(), tuple(entries.indices().numpy())), shape=tuple(tensor.shape))
+
+
+def csr_from(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: np.ndarray) -> Any:
+    import scipy.sparse as sp
+
+    matrix = sp.csr_array((data, indices, indptr), shape=tuple(shape))
+    matrix.check_format()
+    return matrix
+
+
+def from_arrays(
+    source: object,
+    arrays: Mapping[str, Any],
+    task: str | None = None,
+    weight: bool = True,
+    labels: bool = True,
+    notes: Sequence[str] = (),
+) -> GraphData:
+    """`arrays` go by their roles. `weight` and `labels` say whether those are read."""
+    rest = {role: array for role, array in arrays.items() if role not in ROLES}
+    if not weight:
+        rest.pop("weights", None)
+    if not labels and "y" in rest:
+        rest.setdefault("nodes", len(rest.pop("y")))
+    if "text" in rest and rest["text"].dtype.kind in "US":
+        rest["texts"] = rest.pop("text").astype(str).tolist()
+    if "nodes" in rest:
+        rest["nodes"] = int(rest["nodes"])
+    splits = {role: arrays[role] for role in ROLES if role in arrays}
+    return build(source, splits=splits, task=task, notes=notes, **rest)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, may_halve: bool) -> np.ndarray:

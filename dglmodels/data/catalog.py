@@ -18,10 +18,13 @@ class Source:
     split: str
     credit: str
     normalize: str = "none"
+    metric: str = "accuracy"
 
 
 _GITHUB = "https://raw.githubusercontent.com"
 _RANDOM = "random 60/20/20"
+_AMAZON = "McAuley et al. 2015; Shchur et al. 2018"
+_HETEROPHILY = f"{_GITHUB}/yandex-research/heterophilous-graphs/a431395582e929d88271309716bea4fe24ce6318/data"
 
 
 def _planetoid(name: str) -> Source:
@@ -72,6 +75,27 @@ def _from_dgl(name: str, about: str, credit: str) -> Source:
     )
 
 
+def _heterophilous(file: str, about: str, metric: str = "accuracy", sha256: str | None = None) -> Source:
+    return Source(
+        reader="arrays:read_npz",
+        files=[RemoteFile(f"heterophily/{file}.npz", f"{_HETEROPHILY}/{file}.npz", sha256)],
+        about=about,
+        split="the publisher's ten",
+        credit="Platonov et al. 2023",
+        metric=metric,
+    )
+
+
+def _gnn_benchmark(file: str, about: str, credit: str) -> Source:
+    return Source(
+        reader="sources.gnn_benchmark:read",
+        files=[RemoteFile(f"dgl/{file}.zip", f"https://data.dgl.ai/dataset/{file}.zip")],
+        about=about,
+        split=_RANDOM,
+        credit=credit,
+    )
+
+
 CATALOG: dict[str, Source] = {
     "demo": Source(reader="demo:read", about="synthetic, with text embeddings", split="fixed", credit="generated"),
     "cora": Source(
@@ -112,7 +136,7 @@ CATALOG: dict[str, Source] = {
         files=[
             RemoteFile(
                 "squirrel/squirrel.npz",
-                f"{_GITHUB}/yandex-research/heterophilous-graphs/a431395582e929d88271309716bea4fe24ce6318/data/squirrel.npz",
+                f"{_HETEROPHILY}/squirrel.npz",
                 "d436e3b42c0546b105241c0ab0766097074e68e55f67b133eeb9b0162e55cbd9",
             ),
             RemoteFile(
@@ -124,6 +148,30 @@ CATALOG: dict[str, Source] = {
         credit="Rozemberczki et al. 2021; Platonov et al. 2023",
         normalize="rows",
     ),
+    "squirrel-filtered": _heterophilous(
+        "squirrel_filtered",
+        "Wikipedia links, word features",
+        sha256="f06370ffb3116c5de8b7a600005400b2293c025e0ce2f6916d8201a825505ac7",
+    ),
+    "chameleon-filtered": _heterophilous(
+        "chameleon_filtered",
+        "Wikipedia links, word features",
+        sha256="bf46f07e1fb5249280447e5fe3100f3e82fc4b93ad1e13ffcfdec924b6ac0bb5",
+    ),
+    "minesweeper": _heterophilous(
+        "minesweeper",
+        "a grid with mines",
+        "roc_auc",
+        "e664c8dacf1e8ac466c2c09ed4b237bd2c5541f47a6eae9c6092cb87f16412b3",
+    ),
+    "tolokers": _heterophilous("tolokers", "crowd workers, profile features", "roc_auc"),
+    "questions": _heterophilous("questions", "users who answered each other, word embeddings", "roc_auc"),
+    "roman-empire": _heterophilous("roman_empire", "the words of an article, word embeddings"),
+    "amazon-ratings": _heterophilous("amazon_ratings", "co-purchases, word embeddings"),
+    "amazon-computers": _gnn_benchmark("amazon_co_buy_computer", "co-purchases, word features", _AMAZON),
+    "amazon-photo": _gnn_benchmark("amazon_co_buy_photo", "co-purchases, word features", _AMAZON),
+    "coauthor-cs": _gnn_benchmark("coauthor_cs", "co-authors, keyword features", "Shchur et al. 2018"),
+    "coauthor-physics": _gnn_benchmark("coauthor_physics", "co-authors, keyword features", "Shchur et al. 2018"),
     "flickr": _from_dgl("flickr", "images, word features", "Zeng et al. 2020"),
     "reddit": _from_dgl("reddit", "posts, word features", "Hamilton et al. 2017"),
     "twitch-gamers": Source(
@@ -137,7 +185,7 @@ CATALOG: dict[str, Source] = {
 }
 
 UNSUPPORTED = {
-    "ogbn-proteins": "it has 112 labels a node, and the methods here predict one",
+    "ogbn-proteins": "its nodes have no features, which must first be made from those of its edges",
     "ogbn-mag": "it has several node types",
     "ogbn-papers100M": "its 111 million nodes do not fit in one worker's memory",
 }

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 
-def adjacency_of(edges: np.ndarray, nodes: int) -> sp.csr_array:
-    """Each edge in the direction that it is given in."""
-    return sp.csr_array((np.ones(edges.shape[1], dtype=bool), tuple(edges)), shape=(nodes, nodes))
+def one_way_adjacency(pairs: np.ndarray, nodes: int) -> sp.csr_array:
+    """All that `largest_component` needs."""
+    return sp.csr_array((np.ones(pairs.shape[1], dtype=bool), tuple(pairs)), shape=(nodes, nodes))
 
 
 def largest_component(adjacency: sp.csr_array, among: np.ndarray | None = None) -> np.ndarray:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,18 @@ import pyarrow.csv
 from dglmodels.errors import DataError
 
 HEADER_WITHIN = 30
+
+NO_VALUE = ("na", "n/a", "nan", "null", "none", "#n/a", "<na>")
+"""What programs write for an empty value, in lower case. Among numbers, each counts as one."""
+
+
+class NoHeaderError(DataError):
+    """The file has no row with the columns that were asked for."""
+
+
+def naturally(name: str) -> tuple[str, str]:
+    """A sort key that puts f2 before f10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def plain(name: str) -> str:
@@ -40,30 +53,45 @@ class Table:
     def at(self, index: int) -> str:
         return f"{self.path}, row {self.rows[index]}"
 
+    def is_text(self, name: str) -> bool:
+        return self.columns[name].type in (pa.string(), pa.large_string())
+
     def strings(self, name: str) -> Any:
         """A column as text without surrounding spaces. A missing value is the empty string."""
         column = self.columns[plain(name)]
         if pa.types.is_floating(column.type):  # in Parquet, NaN is how NumPy leaves a value out
             column = pc.if_else(pc.is_nan(column), None, column)
+        elif pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+            joined = pc.binary_join(pc.cast(column, pa.list_(pa.string())), ", ")
+            column = pc.binary_join_element_wise("[", joined, "]", "")
         return pc.utf8_trim_whitespace(pc.cast(column, pa.large_string())).fill_null("")
 
 
 def read_table(path: Path, required: Sequence[str], as_text: Collection[str], decimal: str | None = None) -> Table:
     """Columns in `as_text` keep their spelling; the types of the others are inferred."""
-    try:
+    with reading(path):
         if path.suffix.lower() == ".parquet":
             from pyarrow import parquet
 
             table = parquet.read_table(path)
             missing = [name for name in required if plain(name) not in map(plain, table.column_names)]
             if missing:
-                raise DataError(f"{path}: there is no column `{missing[0]}` among {', '.join(table.column_names)}")
+                raise NoHeaderError(f"{path}: there is no column `{missing[0]}` among {', '.join(table.column_names)}")
             return _tidy(path, table, 1, None)
         header, skipped, separator = _find_header(path, required)
         marks_matter = decimal or separator == ";"
         textual = {plain(name) for name in as_text}
         table = _read_csv(path, header, skipped, separator, [h for h in header if marks_matter or plain(h) in textual])
+        if _has_line_breaks(table):
+            _refuse_open_quotes(path, skipped, separator)
         return _tidy(path, table, skipped + 2, separator)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns the libraries' errors into ones that name the file."""
+    try:
+        yield
     except UnicodeDecodeError as error:
         raise DataError(f"{path}: is not UTF-8 text. Save it as 'CSV UTF-8'") from error
     except (OSError, csv.Error, pa.ArrowInvalid) as error:
@@ -83,7 +111,7 @@ def _find_header(path: Path, required: Sequence[str]) -> tuple[list[str], int, s
     ]
     if not found:
         first = next((line.strip() for line in lines if line.strip()), "")
-        raise DataError(
+        raise NoHeaderError(
             f"{path}: none of the first {HEADER_WITHIN} rows is a header with `{'` and `'.join(required)}`. "
             f"The first is {first[:120]!r}. Rename the columns, or give their names under `dataset`"
         )
@@ -116,6 +144,7 @@ def _read_csv(path: Path, header: list[str], skipped: int, separator: str, textu
         )
     except pa.ArrowInvalid as error:
         if ragged:
+            _refuse_open_quotes(path, skipped, separator)
             row = ragged[0]
             raise DataError(
                 f"{path}, row {row.number}: has {row.actual_columns} fields where the header has "
@@ -124,6 +153,33 @@ def _read_csv(path: Path, header: list[str], skipped: int, separator: str, textu
         if "Empty CSV" in str(error) or "Could not skip" in str(error):
             return pa.table([pa.array([], pa.string())] * len(header), names=header)
         raise
+
+
+def _has_line_breaks(table: Any) -> bool:
+    texts = [column for column in table.columns if pa.types.is_string(column.type)]
+    return any(pc.any(pc.match_substring(column, sign)).as_py() for column in texts for sign in "\n\r")
+
+
+def _refuse_open_quotes(path: Path, skipped: int, separator: str) -> None:
+    """Arrow lets a quote that is never closed swallow the rows after it. Python's strict reader notices."""
+    limit = csv.field_size_limit(2**31 - 1)
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="") as file:
+            reader = csv.reader(islice(file, skipped, None), delimiter=separator, strict=True)
+            for row in count(skipped + 1):
+                first_line = reader.line_num + 1
+                try:
+                    next(reader)
+                except StopIteration:
+                    return
+                except csv.Error:
+                    if reader.line_num > first_line:
+                        raise DataError(
+                            f"{path}, row {row}: a quote opens here and is not closed, so it would swallow the next "
+                            'rows. Close it, or write a quote within a quoted text as ""'
+                        ) from None
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _tidy(path: Path, table: Any, first_row: int, separator: str | None) -> Table:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,8 +12,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from dglmodels.data.edges import Edges
 from dglmodels.kernels.dense import matmul
-from dglmodels.kernels.sparse import Sparse
+from dglmodels.nn.block import Block, row_sums
 
 
 class Hop(Protocol):
@@ -24,51 +25,6 @@ class Hop(Protocol):
 class Structure(Protocol):
     def blocks(self, hops: int) -> Sequence[Hop]:
         """One block for each hop, from the inputs to the outputs."""
-
-
-class Block:
-    """Edges from source nodes to target nodes. As in DGL's blocks, the targets are the first sources.
-
-    `degrees` are the sources' degrees in the whole graph. Where `edges` holds only a sample of a target's
-    neighbours, sums are scaled up to estimate the whole.
-    """
-
-    def __init__(self, edges: sp.csr_array, degrees: np.ndarray, device: torch.device) -> None:
-        self.targets: int = edges.shape[0]
-        self._edges, self._degrees, self._device = edges, degrees, device
-
-    def smooth(self, h: Tensor) -> Tensor:
-        """Â h: self-loops added, symmetrically normalised."""
-        return self.normalized.times(h)
-
-    @cached_property
-    def mean(self) -> Sparse:
-        """D⁻¹ A, which averages a node's neighbours."""
-        return Sparse(self._scaled_rows(np.ones(self.targets)), self._device)
-
-    @cached_property
-    def with_loops(self) -> Sparse:
-        """A + I."""
-        return Sparse(self._looped(), self._device)
-
-    @cached_property
-    def normalized(self) -> Sparse:
-        """Â = (D + I)^-½ (A + I) (D + I)^-½."""
-        scale = (self._degrees + 1.0) ** -0.5
-        matrix = self._looped()
-        matrix.data *= np.repeat(scale[: self.targets], np.diff(matrix.indptr)) * scale[matrix.indices]
-        return Sparse(matrix, self._device)
-
-    def _looped(self) -> sp.csr_array:
-        loops = sp.eye_array(*self._edges.shape, format="csr", dtype=np.float32)
-        return self._scaled_rows(self._degrees[: self.targets]) + loops
-
-    def _scaled_rows(self, totals: np.ndarray) -> sp.csr_array:
-        """The edges, with each row's total shared equally among them."""
-        edges = self._edges
-        counts = np.diff(edges.indptr)
-        weights = np.repeat(totals / np.maximum(counts, 1), counts).astype(np.float32)
-        return sp.csr_array((weights, edges.indices, edges.indptr), shape=edges.shape)
 
 
 @dataclass(frozen=True)
@@ -82,6 +38,10 @@ class Neighborhood:
         if hops != len(self.layers):
             raise ValueError(f"this neighbourhood has {len(self.layers)} hops, not {hops}")
         return self.layers
+
+    @property
+    def opposite(self) -> Neighborhood:
+        return Neighborhood(self.nodes, [block.opposite for block in self.layers])
 
 
 @dataclass(frozen=True)
@@ -99,28 +59,49 @@ class Presmoothed:
 
 
 class Graph:
-    """An undirected graph without self-loops or repeated edges."""
+    """`adjacency` has a row for each node, with the nodes that it hears from: booleans, or weights. It has no loops.
 
-    def __init__(self, edges: np.ndarray, nodes: int, device: torch.device | str = "cpu") -> None:
-        source, target = edges[:, edges[0] != edges[1]].astype(np.int32)
-        one_way = sp.csr_array((np.ones(len(source), dtype=bool), (source, target)), shape=(nodes, nodes))
-        self.adjacency: sp.csr_array = (one_way + one_way.T).tocsr()
-        self.nodes = nodes
-        self.degrees: np.ndarray = np.diff(self.adjacency.indptr)
-        self.device = torch.device(device)
-        self.block = Block(self.adjacency, self.degrees, self.device)
+    `direction` is the value of `data.direction`. With `both`, a model also hears along the `opposite` graph.
+    """
+
+    def __init__(
+        self, adjacency: sp.csr_array, device: torch.device | str = "cpu", direction: str = "undirected"
+    ) -> None:
+        self.adjacency, self.device, self.direction = adjacency, torch.device(device), direction
+        self.nodes: int = adjacency.shape[0]
+        self.degrees = row_sums(adjacency)
+        self._out_degrees = self.degrees if direction == "undirected" else row_sums(adjacency.T.tocsr())
+        self.block = Block(adjacency, self.degrees, self._out_degrees, self.device)
+        self._reach = adjacency
+        """Whom a node hears from in any way."""
+        if self.is_two_way:
+            self.block.opposite = self.opposite.block
+            self._reach = (adjacency + self.opposite.adjacency).tocsr()
+
+    @classmethod
+    def from_edges(cls, edges: np.ndarray, nodes: int, device: torch.device | str = "cpu") -> Graph:
+        """Undirected and unweighted, from edges [2, E] that may hold loops and repeats."""
+        return cls(Edges(edges[:, edges[0] != edges[1]]).adjacency(nodes), device)
 
     @classmethod
     def from_dgl(cls, graph: Any, device: torch.device | str | None = None) -> Graph:
-        return cls(torch.stack(graph.edges()).cpu().numpy(), graph.num_nodes(), device or graph.device)
+        return cls.from_edges(torch.stack(graph.edges()).cpu().numpy(), graph.num_nodes(), device or graph.device)
+
+    @property
+    def is_two_way(self) -> bool:
+        return self.direction == "both"
+
+    @cached_property
+    def opposite(self) -> Graph:
+        return Graph(self.adjacency.T.tocsr(), self.device, "out")
 
     @cached_property
     def dgl(self) -> Any:
-        """The DGLGraph, on the CPU, with each edge in both directions."""
-        import dgl
-
-        target, source = self.adjacency.nonzero()
-        return dgl.graph((torch.from_numpy(source).long(), torch.from_numpy(target).long()), num_nodes=self.nodes)
+        """The DGLGraph, on the CPU. An undirected graph has each edge in both directions."""
+        graph = _as_dgl(self.adjacency)
+        if self.block.is_weighted:
+            graph.edata["weight"] = torch.tensor(self.adjacency.data)
+        return graph
 
     def blocks(self, hops: int) -> Sequence[Block]:
         return [self.block] * hops
@@ -132,12 +113,11 @@ class Graph:
         place[nodes] = np.arange(len(nodes))
         layers: list[Block] = []
         for _ in range(hops):
-            rows = self.adjacency[nodes]
-            reached = np.flatnonzero((np.bincount(rows.indices, minlength=self.nodes) > 0) & (place < 0))
+            targets, heard = nodes, np.bincount(self._reach[nodes].indices, minlength=self.nodes) > 0
+            reached = np.flatnonzero(heard & (place < 0))
             place[reached] = len(nodes) + np.arange(len(reached))
             nodes = np.concatenate([nodes, reached])
-            edges = sp.csr_array((rows.data, place[rows.indices], rows.indptr), shape=(rows.shape[0], len(nodes)))
-            layers.append(Block(edges, self.degrees[nodes], self.device))
+            layers.append(self._block(nodes, partial(_renumbered, targets=targets, place=place, sources=len(nodes))))
             if not len(reached):  # the field has stopped growing, so every further hop is this one
                 layers += layers[-1:] * (hops - len(layers))
                 break
@@ -152,12 +132,41 @@ class Graph:
         layers: list[Block] = []
         for _ in range(hops):
             targets = torch.from_numpy(nodes)
-            block = dgl.to_block(dgl.sampling.sample_neighbors(self.dgl, targets, fanout), targets)
+            block = dgl.to_block(dgl.sampling.sample_neighbors(self._reach_in_dgl, targets, fanout), targets)
             source, target = (side.numpy() for side in block.edges())
             nodes = block.srcdata[dgl.NID].numpy()
-            edges = sp.csr_array((np.ones(len(source), dtype=bool), (target, source)), shape=(len(targets), len(nodes)))
-            layers.append(Block(edges, self.degrees[nodes], self.device))
+            drawn = sp.csr_array((np.ones(len(source), dtype=bool), (target, source)), shape=(len(targets), len(nodes)))
+            layers.append(self._block(nodes, partial(self._drawn_of, drawn=drawn, nodes=nodes)))
         return Neighborhood(nodes, layers[::-1])
+
+    @cached_property
+    def _reach_in_dgl(self) -> Any:
+        return _as_dgl(self._reach)
+
+    def _block(self, nodes: np.ndarray, part_of: Callable[[sp.csr_array], sp.csr_array]) -> Block:
+        """`part_of` cuts the block's edges out of an adjacency, and `nodes` are its sources."""
+        in_degrees, out_degrees = self.degrees[nodes], self._out_degrees[nodes]
+        block = Block(part_of(self.adjacency), in_degrees, out_degrees, self.device)
+        if self.is_two_way:
+            block.opposite = Block(part_of(self.opposite.adjacency), out_degrees, in_degrees, self.device)
+        return block
+
+    def _drawn_of(self, adjacency: sp.csr_array, drawn: sp.csr_array, nodes: np.ndarray) -> sp.csr_array:
+        if not (self.is_two_way or self.block.is_weighted):
+            return drawn
+        return sp.csr_array(adjacency[nodes[: drawn.shape[0]]][:, nodes].multiply(drawn))
+
+
+def _renumbered(adjacency: sp.csr_array, targets: np.ndarray, place: np.ndarray, sources: int) -> sp.csr_array:
+    rows = adjacency[targets]
+    return sp.csr_array((rows.data, place[rows.indices], rows.indptr), shape=(len(targets), sources))
+
+
+def _as_dgl(adjacency: sp.csr_array) -> Any:
+    import dgl
+
+    target, source = adjacency.nonzero()
+    return dgl.graph((torch.from_numpy(source).long(), torch.from_numpy(target).long()), num_nodes=adjacency.shape[0])
 
 
 @dataclass(frozen=True)

@@ -97,3 +97,21 @@ class LayerNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.addcmul(self.bias, nn.functional.layer_norm(x.float(), x.shape[2:]), self.weight)
+
+
+class BatchNorm(nn.Module):
+    """Each member's features are normalised over its nodes, and outside training by running averages."""
+
+    def __init__(self, runtime: Runtime, width: int) -> None:
+        super().__init__()
+        self.weight = runtime.initializer.constant((width,), 1)
+        self.bias = runtime.initializer.constant((width,), 0)
+        self.running_mean = nn.Buffer(torch.zeros_like(self.bias, requires_grad=False))
+        self.running_variance = nn.Buffer(torch.ones_like(self.bias, requires_grad=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        channels = x.transpose(0, 1).flatten(1)  # [N, M F]
+        mean, variance = self.running_mean.view(-1), self.running_variance.view(-1)
+        weight, bias = self.weight.view(-1), self.bias.view(-1)
+        normalized = nn.functional.batch_norm(channels, mean, variance, weight, bias, self.training)
+        return normalized.view(x.shape[1], *self.bias.shape).transpose(0, 1).contiguous()

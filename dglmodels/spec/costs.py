@@ -26,5 +26,4 @@ def _split_sizes(config: Config, info: DataInfo) -> Sequence[float]:
         return info.split_sizes
     if config["data.split"] == "per_class":
         return 20 * info.classes, 500
-    labelled = sum(info.class_sizes.values())
-    return 0.6 * labelled, 0.2 * labelled
+    return config.get("data.train_share", 0) * info.labelled, config.get("data.val_share", 0) * info.labelled

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
+from dglmodels.metrics import CLASSIFICATION
 from dglmodels.spec.config import Config
 from dglmodels.spec.params import Param
 
@@ -25,10 +26,21 @@ class DataInfo:
     """Stored feature values: fewer than nodes times features where they are sparse."""
     features_vary: bool
     """Whether any two nodes have different features."""
+    features_have_units: bool
+    """Whether they are quantities, and not words, categories or rows that are normalised already."""
+    features_are_structural: bool
+    """Whether they were made from the edges, for want of others."""
+    empty_values: int
     largest_component: int
     """Its number of nodes. In the inductive setting, only training nodes and their edges count."""
+    has_weights: bool
+    learning_task: str
+    labelled: int
     class_sizes: Mapping[str, int]
-    split_sizes: Sequence[int] | None
+    positive_class: int
+    """Of two classes, the one whose average precision counts."""
+    stored_splits: Sequence[Sequence[int]]
+    """For each of the data's own splits, its numbers of training, validation and test nodes."""
     has_texts: bool
     text_width: int | None
     """The width of the text embeddings that come with the data."""
@@ -36,6 +48,11 @@ class DataInfo:
     @property
     def classes(self) -> int:
         return len(self.class_sizes)
+
+    @property
+    def split_sizes(self) -> Sequence[int] | None:
+        """Those of the first stored split."""
+        return self.stored_splits[0] if self.stored_splits else None
 
 
 @dataclass(frozen=True)
@@ -92,6 +109,8 @@ class Stage:
     when: Callable[[Config], bool] | None = None
     """Whether the stage runs in a configuration."""
     gpu: bool = True
+    uses_metric: bool = True
+    """Whether a stage that reads labels scores by the study's metric. If not, another metric does not retrain it."""
     analysis: bool = False
     """An analysis studies a finished model. A search runs it only for the winner and the base."""
     cost: Callable[[Config, DataInfo], Cost] | None = None
@@ -121,6 +140,8 @@ class Method:
     """The suffixes that `export` can write for a configuration, the usual one first. Default: any."""
     is_control: Callable[[Config], bool] | None = None
     """Whether a configuration is only there to be compared with. `study export` passes it over."""
+    learning_tasks: Sequence[str] = (CLASSIFICATION,)
+    """Those that it can learn, of `classification`, `multilabel` and `regression`."""
 
     def __post_init__(self) -> None:
         seen: set[str] = set()

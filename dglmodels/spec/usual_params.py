@@ -19,7 +19,7 @@ def weight_decay(name: str, default: float, about: str = "Adam's weight decay", 
     return Param(name, float, default, about, at_least=0, search=search, when=when, per_member=True)
 
 
-def dropout(name: str, default: float, about: str = "Dropout rate", when: When = None) -> Param:
+def dropout(name: str, default: float | None, about: str = "Dropout rate", when: When = None) -> Param:
     return Param(name, float, default, about, at_least=0, below=1, search=Range(0, 0.8), when=when, per_member=True)
 
 

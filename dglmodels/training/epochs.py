@@ -84,7 +84,7 @@ class EpochRunner:
         moves = [(now.detach() - then).flatten(1) for now, then in zip(optimizer.parameters, before)]
         outcome = {
             "losses": log.losses[epochs.start : epochs.stop].T.clone(),
-            "scores": 1 + log.scores[epochs.start : epochs.stop].T,  # so that 0 has a tolerance too
+            "scores": 1 + log.scores[epochs.start : epochs.stop].T.abs(),  # so that 0 has a tolerance too
             "weights": torch.cat(moves, 1),
         }
         for tensor, value in zip(state, before):

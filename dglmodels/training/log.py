@@ -16,6 +16,7 @@ from dglmodels.spec.output import Curve, Output
 from dglmodels.training.phase import ExtraCurves, Selection
 
 CURVE_POINTS = 50
+_EPOCHS_BETWEEN_QUESTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class TrainingLog:
         members, zeros = len(runtime.members), partial(torch.zeros, device=runtime.members.device)
         self.losses, self.scores = zeros(epochs, members), zeros(epochs, members)
         self._best_score = zeros(members) - torch.inf
+        self._best_epoch = zeros(members)
+        self._patience = None
+        if selection and selection.patience is not None:
+            self._patience = runtime.members.tensor(selection.patience)
         self._weights = [tensor.view(members, -1) for tensor in model.state_dict().values()]
         self._best_weights = [tensor.clone() for tensor in self._weights] if selection else []
         with torch.no_grad():
@@ -64,7 +69,8 @@ class TrainingLog:
     @property
     def state(self) -> list[Tensor]:
         """What a checkpoint must hold."""
-        return [self.losses, self.scores, self._best_score, *self._weights, *self._best_weights, *self._extra.values()]
+        best = [self._best_score, self._best_epoch, *self._best_weights]
+        return [self.losses, self.scores, *best, *self._weights, *self._extra.values()]
 
     def set_training(self, training: bool) -> None:
         if self._has_own_modes:  # such as one that keeps BatchNorm frozen
@@ -81,7 +87,7 @@ class TrainingLog:
             self.set_training(False)
             score = self._selection.score().float()
             self.scores.index_copy_(0, self._clock.device_epoch, score[None])
-            self._keep_if_better(score)
+            self._keep_if_better(score if self._selection.sign > 0 else -score)
         self._clock.device_epoch += 1
 
     def record_extra_curves(self, epoch: int) -> None:
@@ -89,6 +95,12 @@ class TrainingLog:
             with torch.no_grad():
                 for name, values in self._extra_curves().items():
                     self._extra[name][self._point_of_epoch[epoch]] = values
+
+    def is_out_of_patience(self, epoch: int) -> bool:
+        """Whether all members have stopped. A GPU is asked only now and then, since the host must wait for it."""
+        if self._patience is None or not (self._patience.is_cpu or epoch % _EPOCHS_BETWEEN_QUESTIONS == 0):
+            return False
+        return bool((epoch - self._best_epoch >= self._patience).all())
 
     def finish(self) -> list[History]:
         """Leaves the model with its best weights, and in evaluation mode."""
@@ -101,18 +113,28 @@ class TrainingLog:
         selection = self._selection if len(losses) else None
         if selection:
             curves[selection.name] = scores[self._shown_epochs]
-        histories, epochs = [], (self._shown_epochs + 1).tolist()
-        for member in range(losses.shape[1]):
-            own_curves = {name: Curve(epochs, values[:, member].tolist()) for name, values in curves.items()}
-            best_epoch = int(scores[:, member].argmax()) + 1 if selection else None
-            not_finite = np.flatnonzero(~np.isfinite(losses[:, member]))
-            histories.append(History(own_curves, best_epoch, int(not_finite[0]) + 1 if len(not_finite) else None))
+        best_epochs = self._best_epoch.cpu().numpy().astype(int) + 1
+        last_epochs = np.full_like(best_epochs, len(losses))
+        if self._patience is not None:
+            last_epochs = np.minimum(last_epochs, best_epochs + self._patience.cpu().numpy().astype(int))
+        histories = []
+        for member, (best_epoch, last_epoch) in enumerate(zip(best_epochs.tolist(), last_epochs)):
+            epochs = (self._shown_epochs[self._shown_epochs < last_epoch] + 1).tolist()
+            own_curves = {
+                name: Curve(epochs, values[: len(epochs), member].tolist()) for name, values in curves.items()
+            }
+            not_finite = np.flatnonzero(~np.isfinite(losses[:last_epoch, member]))
+            diverged_at = int(not_finite[0]) + 1 if len(not_finite) else None
+            histories.append(History(own_curves, best_epoch if selection else None, diverged_at))
         return histories
 
-    def _keep_if_better(self, score: Tensor) -> None:
-        is_better = score > self._best_score
+    def _keep_if_better(self, merit: Tensor) -> None:
+        epoch, is_better = self._clock.device_epoch, merit > self._best_score
+        if self._patience is not None:  # a member that has stopped is carried along by its pack, and keeps its best
+            is_better &= epoch - self._best_epoch <= self._patience
         if is_better.is_cpu and not is_better.any():  # on a GPU, asking would make the host wait
             return
-        torch.maximum(score, self._best_score, out=self._best_score)
+        torch.where(is_better, merit, self._best_score, out=self._best_score)
+        torch.where(is_better, epoch.float(), self._best_epoch, out=self._best_epoch)
         for weight, best in zip(self._weights, self._best_weights):
             torch.where(is_better[:, None], weight, best, out=best)

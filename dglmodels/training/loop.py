@@ -59,6 +59,8 @@ class Trainer:
         for epoch in range(first_epoch, epochs):
             turns[epoch % len(turns)].run(epoch)
             log.record_extra_curves(epoch)
+            if log.is_out_of_patience(epoch):
+                break
             self._save_if_due(state, epoch + 1)
         self.has_checked_capture |= any(runner.has_checked_capture for runner in turns)
         return log.finish()

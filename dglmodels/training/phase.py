@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from dglmodels.kernels.adam import Adam
+from dglmodels.kernels.adam import Adam, PerMember
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Selection:
 
     name: str
     score: Callable[[], Tensor]
+    sign: int = 1
+    """1 if a higher score is better, and -1 if a lower one is."""
+    patience: PerMember | None = None
+    """A member stops once this many epochs have brought no better score."""
 
 
 ExtraCurves = Callable[[], Mapping[str, Tensor]]

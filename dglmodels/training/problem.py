@@ -9,8 +9,9 @@ import scipy.sparse as sp
 import torch
 
 from dglmodels.kernels.padding import as_factor
+from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features, SparseFeatures, feature_rows
-from dglmodels.nn.graph import Block, Graph, Presmoothed, Structure
+from dglmodels.nn.graph import Graph, Presmoothed, Structure
 from dglmodels.training.labels import LabelledRows, Labels
 
 # How many dense multiply-adds take as long as one sparse one.

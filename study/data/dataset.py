@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from dglmodels.data.catalog import CATALOG
 from dglmodels.data.loading import locate
-from dglmodels.data.splits import make_split, split_problem
+from dglmodels.data.splits import make_split
 from dglmodels.errors import DataError
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import DataInfo, Default
 from study.data.embeddings import Embedding, TextSettings
 from study.data.prepared import Arrays, Prepared
+from study.data.split_problems import split_problems
+from study.digest import digest
 from study.errors import StudyError
+from study.parcel import SplitSpec
 
 DatasetSpec = str | Mapping[str, Any]
 """The value of `dataset` in a study file."""
@@ -42,24 +45,37 @@ class Dataset:
         path = reference if isinstance(reference, str) else reference["path"]
         self.reference, self.label, self._folder = reference, label_of(reference), folder
         with data_errors():
-            self._prepared = Prepared(self.label, locate(path, folder, options), options)
+            located = locate(path, folder, options)
+            self._prepared = Prepared(self.label, located, options)
         self._source = CATALOG.get(path) if not options else None
-        self.info = DataInfo(name=path if self._source else "", **self._prepared.about["info"])
-        self.notes: list[str] = self._prepared.about["notes"]
+        self.info = DataInfo(**self._prepared.about["info"] | {"name": path if self._source else ""})
+        self.notes: list[str] = [*self._prepared.about["notes"], *located.notes]
         self.recipe: dict[str, Any] = self._prepared.about["recipe"]
         self.digests = self._prepared.digests
         self._embeddings: dict[TextSettings, Embedding] = {}
-        self._training_components: dict[tuple[str, int | None, tuple[int, ...]], int] = {}
+        self._training_components: dict[tuple[SplitSpec, ...], int] = {}
 
-    def defaults(self) -> dict[str, Default]:
+    @property
+    def content(self) -> str:
+        """A hash of the parts that every study reads."""
+        return digest({part: key for part, key in self.digests.items() if part not in ("directions", "weights")})
+
+    def defaults(self, given: Config) -> dict[str, Default]:
+        has_units = self.info.features_have_units and given.get("data.features") != "text"
+        normalize = "columns" if has_units else "none"
+        if self._source:
+            normalize = self._source.normalize
         return {
-            "data.split": Default("given" if self.info.split_sizes else "random", "the data set"),
-            "data.normalize": Default(self._source.normalize if self._source else "none", "the data set"),
+            "data.split": Default("given" if self.info.stored_splits else "random", "the data set"),
+            "data.normalize": Default(normalize, "the data set"),
         }
 
     def problems(self, params: Config, needs_text: bool) -> Iterator[str]:
-        if problem := split_problem(params["data.split"], dict(self.info.class_sizes), bool(self.info.split_sizes)):
+        for problem in split_problems(params, self.info):
             yield f"data.split = {params['data.split']}: {problem}"
+        is_structural = self.info.features_are_structural and params.get("data.features") == "given"
+        if is_structural and params.get("data.setting") == "inductive":
+            yield "data.setting = inductive: the nodes have no features, and structural ones would show hidden edges"
         if needs_text and not (self.info.has_texts or self.info.text_width):
             yield "this method needs text, and the data has neither a `text` column nor a `text` array of embeddings"
 
@@ -71,19 +87,29 @@ class Dataset:
             self._embeddings[settings] = Embedding(self.digests["texts"], settings, self._folder)
         return self._embeddings[settings].key
 
-    def training_component(self, split: str, test_seed: int | None, seeds: Sequence[int]) -> int:
-        """The nodes of the largest connected component among the training nodes, at the seed where it is smallest."""
-        from dglmodels.data.components import adjacency_of, largest_component  # SciPy takes long to import
+    def training_component(self, splits: Iterable[SplitSpec]) -> int:
+        """The nodes of the largest connected component among the training nodes, in the split where it is smallest."""
+        from dglmodels.data.components import largest_component, one_way_adjacency  # SciPy takes long to import
 
-        key = split, test_seed, tuple(seeds[:1] if split == "given" else seeds)
+        key = tuple(dict.fromkeys(splits))
         if key not in self._training_components:
             part = self._prepared.part
-            edges, y = part("edges")["edges"], part("labels")["y"]
-            roles = part("roles")["roles"] if split == "given" else None
-            adjacency = adjacency_of(edges, self.info.nodes)
-            splits = (make_split(split, y, roles, seed, test_seed) for seed in key[2])
-            self._training_components[key] = min(len(largest_component(adjacency, each.train)) for each in splits)
+            adjacency, y = one_way_adjacency(part("edges")["edges"], self.info.nodes), part("labels")["y"]
+            roles = part("roles")["roles"] if "roles" in self.digests else None
+            trained = (make_split(s.kind, y, roles, s.seed or 0, s.test_seed, s.shares).train for s in key)
+            self._training_components[key] = min(len(largest_component(adjacency, nodes)) for nodes in trained)
         return self._training_components[key]
+
+    def split_spec(self, params: Config, seed: int) -> SplitSpec:
+        kind, test_seed, stored = params["data.split"], params.get("data.test_seed"), self.info.stored_splits
+        if kind == "random":
+            return SplitSpec(kind, seed, test_seed, (params["data.train_share"], params["data.val_share"]))
+        if kind == "per_class":
+            return SplitSpec(kind, seed, test_seed)
+        if len(stored) == 1:
+            return SplitSpec(kind)
+        number = (seed if test_seed is None else test_seed) % len(stored)
+        return SplitSpec(kind, number, sizes=tuple(stored[number]))
 
     def has_part(self, key: str) -> bool:
         return key in self.digests.values() or any(embedding.key == key for embedding in self._embeddings.values())

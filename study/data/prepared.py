@@ -20,11 +20,11 @@ from study.digest import digest
 from study.store.sealed import read_sealed, write_sealed
 
 Arrays = Mapping[str, np.ndarray]
-_LAYOUT = 3
+_LAYOUT = 4
 
 
 class Prepared:
-    """The parts are `edges`, `features`, `labels`, and where the data has them `roles`, `text` and `texts`."""
+    """The parts are `edges`, `directions`, `features` and `labels`, and any `weights`, `roles`, `text` and `texts`."""
 
     def __init__(self, name: str, located: Located, options: Mapping[str, Any]) -> None:
         self._name, self._located = name, located
@@ -78,8 +78,8 @@ def arrays_digest(arrays: Arrays) -> str:
 
 
 def _split_into_parts(name: str, located: Located) -> tuple[dict[str, Arrays], dict[str, Any]]:
-    from dglmodels.data.components import adjacency_of, largest_component
     from dglmodels.data.features import raw_features
+    from study.data.description import describe, notes_on
 
     data = located.read()
     x, recipe = raw_features(name, data)
@@ -95,20 +95,12 @@ def _split_into_parts(name: str, located: Located) -> tuple[dict[str, Arrays], d
         parts["text"] = {"x": data.text}
     if data.texts is not None:
         parts["texts"] = {"json": np.frombuffer(json.dumps(list(data.texts)).encode(), np.uint8)}
-    sizes = np.bincount(data.y[data.y >= 0], minlength=len(data.class_names)).tolist()
-    info = {
-        "nodes": data.nodes,
-        "edges": data.edges.shape[1],
-        "features": x.shape[1],
-        "filled": int(x.size),
-        "features_vary": bool((x.max(axis=0) != x.min(axis=0)).sum()),
-        "largest_component": len(largest_component(adjacency_of(data.edges, data.nodes))),
-        "class_sizes": dict(zip(data.class_names, sizes)),
-        "split_sizes": None if data.roles is None else np.bincount(data.roles, minlength=4)[1:].tolist(),
-        "has_texts": data.texts is not None,
-        "text_width": None if data.text is None else data.text.shape[1],
-    }
-    return parts, {"info": info, "notes": list(data.notes), "recipe": asdict(recipe)}
+    if data.links.weights is not None:
+        parts["weights"] = {"weights": data.links.weights}
+    if data.links.directions is not None:
+        parts["directions"] = {"directions": data.links.directions}
+    info = describe(data, x, recipe)
+    return parts, {"info": asdict(info), "notes": list(notes_on(data, info)), "recipe": asdict(recipe)}
 
 
 def _sparse_arrays(x: Any) -> Arrays:

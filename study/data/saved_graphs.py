@@ -1,31 +1,40 @@
-"""Graphs that a Python caller holds in memory."""
+"""Graphs that a Python caller holds in memory. They are saved in the cache, and a study names them like files."""
 
 from __future__ import annotations
 
-import hashlib
-import io
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from dglmodels.data.folders import cache_folder
-from dglmodels.data.graph import ROLES
-from dglmodels.files import write_atomically
-from study.data.dataset import DatasetSpec, data_errors
+_GRAPH_KEYS = ("graph", "path")
 
 
-def save_dgl_graph(graph: Any) -> DatasetSpec:
-    """Put a DGLGraph from the Python API into the cache, so that a study can name it like any file."""
-    from dglmodels.data.arrays import from_dgl
+def with_saved_graphs(value: Any) -> Any:
+    """A study's mapping, or any value in it, with each graph replaced by a `dataset` that names its file."""
+    if _is_graph(value):
+        return _saved(value, {})
+    if isinstance(value, list | tuple):
+        return [with_saved_graphs(item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    for key in _GRAPH_KEYS:
+        if _is_graph(value.get(key)):
+            return _saved(value[key], {name: item for name, item in value.items() if name != key})
+    return {key: with_saved_graphs(item) for key, item in value.items()}
+
+
+def _is_graph(value: Any) -> bool:
+    if isinstance(value, Mapping) and not hasattr(value, "adj"):
+        return any(hasattr(value.get(key), "shape") for key in ("edges", "edge_index"))
+    return any(hasattr(value, name) for name in ("ndata", "edge_index", "adj"))
+
+
+def _saved(graph: Any, keys: dict[str, Any]) -> dict[str, Any]:
+    from study.data.dataset import data_errors
+    from study.data.graph_files import save_arrays, save_networkx
 
     with data_errors():
-        data = from_dgl(graph)
-    names = np.array([*data.class_names, "-1"]).astype(np.int64)
-    arrays: dict[str, Any] = {"edges": data.edges, "x": data.x, "y": names[data.y], "text": data.text}
-    if data.roles is not None:
-        arrays |= {name: np.flatnonzero(data.roles == role) for role, name in enumerate(ROLES, 1)}
-    np.savez(content := io.BytesIO(), **{name: array for name, array in arrays.items() if array is not None})
-    name = hashlib.sha256(content.getbuffer()).hexdigest()[:32]
-    path = cache_folder() / "graphs" / f"{name}.npz"
-    write_atomically(path, content.getbuffer())
-    return {"path": str(path), "name": f"graph-{name[:6]}"}
+        if isinstance(graph, Mapping):
+            keys |= {key: graph[key] for key in ("name", "task") if key in graph}
+        is_networkx = hasattr(graph, "is_multigraph") and not hasattr(graph, "ndata")
+        path = save_networkx(graph) if is_networkx else save_arrays(graph, keys)
+    return {"path": str(path), "name": f"graph-{path.name[:6]}"} | keys

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from dglmodels.metrics import CLASSIFICATION
+from dglmodels.spec.params import is_code
 from study.data.embeddings import TextSettings
 from study.design.configuration import Configuration, Resolver
 from study.design.expansion import Slot, coordinates_of, corners, expand
@@ -29,7 +31,12 @@ class Blueprint:
         self.seeds = _sliced_seeds(study, [value for name, value in only if name == "seed"])
         self.maker = TaskMaker(study.folder, precision)
         self.notes = [f"{label}: {note}" for label, data in self.resolver.datasets.items() for note in data.notes]
-        self.notes += [*design.notes, *self._held_defaults(), *self._missing_analyses()]
+        self.notes += [
+            *design.notes,
+            *dict.fromkeys(self._data_choices()),
+            *self._held_defaults(),
+            *self._missing_analyses(),
+        ]
 
     def with_code_read_again(self) -> Blueprint:
         methods = {name: find_method(name, self.study.folder) for name in self.study.methods}
@@ -80,6 +87,22 @@ class Blueprint:
 
     def fingerprint(self, configuration: Configuration, analyses: bool = False) -> str:
         return digest(self.maker.cell(configuration, 0, analyses).keys)
+
+    def _data_choices(self) -> Iterator[str]:
+        for configuration in (slot.configuration for slot in self.slots):
+            label, params, info = configuration.dataset.label, configuration.params, configuration.dataset.info
+            if params.get("data.normalize") == "columns" and "data.normalize" in configuration.defaults:
+                yield f"{label}: the features are scaled so that their units do not matter (data.normalize: columns)"
+            if params.get("data.edge_weights") and "data.edge_weights" not in configuration.given:
+                yield f"{label}: the edges' weights are used; `data.edge_weights: false` turns them off"
+            if params.get("data.edge_weights") and any(map(is_code, params.values())):
+                yield f"{label}: a module of your own gets the weights only if its `forward` takes `edge_weight`"
+            if (
+                configuration.metric == "average_precision"
+                and info.learning_task == CLASSIFICATION
+                and info.classes == 2
+            ):
+                yield f"{label}: average precision is that of the class {list(info.class_sizes)[info.positive_class]!r}"
 
     def _held_defaults(self) -> list[str]:
         names = sorted({name for configuration in self.reachable() for name in configuration.held})

@@ -24,6 +24,7 @@ _TEXT_PARAMS = ("text.encoder", "text.prefix", "text.trust_remote_code")
 class Configuration:
     method: NamedMethod
     dataset: Dataset
+    metric: str
     params: dict[str, Any]
     given: frozenset[str]
     """The parameters that the study set and that act."""
@@ -93,7 +94,7 @@ class Resolver:
         tuned = own_defaults(named, given, dataset.info)
         reference = self._references.setdefault((named.name, dataset.label), given)
         held = {} if self._study.own_defaults else held_defaults(named, given, reference, tuned, dataset.info)
-        found = dataset.defaults() | tuned | held
+        found = dataset.defaults(given) | tuned | held
         if self._study.search:  # or the nodes that validate its trials would test its winner
             found["data.test_seed"] = Default(0, "a search")
         defaults = {name: default for name, default in found.items() if name not in given and name in named.params}
@@ -107,6 +108,9 @@ class Resolver:
             "data.normalize": "features" in parts,
             "data.features": "features" in parts,
             "data.setting": "edges" in parts,
+            "data.direction": "edges" in parts,
+            "data.edge_weights": "edges" in parts and dataset.info.has_weights,
+            "data.test_seed": values["data.split"] != "given" or len(dataset.info.stored_splits) > 1,
             **dict.fromkeys(_TEXT_PARAMS, needs_text and not dataset.info.text_width),
         }
 
@@ -119,11 +123,14 @@ class Resolver:
 
         params = {name: value for name, value in values.items() if acts(name)}
         problems = list(dataset.problems(params, needs_text))
-        if method.problems:
+        if (learning_task := dataset.info.learning_task) not in method.learning_tasks:
+            problems.append(f"the method {named.name} needs one class for each node, and the task is {learning_task}")
+        elif method.problems:
             problems += method.problems(params, dataset.info if problems else self._seen_in_training(dataset, params))
         return Configuration(
             named,
             dataset,
+            self._study.metric,
             params,
             frozenset(own.keys() & params.keys()),
             {name: default for name, default in defaults.items() if name in params},
@@ -137,5 +144,5 @@ class Resolver:
         if params.get("data.setting") != "inductive":
             return dataset.info
         seeds = [*self._study.seeds, *self._study.fresh_seeds]
-        size = dataset.training_component(params["data.split"], params.get("data.test_seed"), seeds)
+        size = dataset.training_component(dataset.split_spec(params, seed) for seed in seeds)
         return replace(dataset.info, largest_component=size)

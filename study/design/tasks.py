@@ -16,7 +16,7 @@ from study.data.embeddings import TextSettings
 from study.design.code import CodeReader, StageCode
 from study.design.configuration import Configuration
 from study.digest import digest
-from study.parcel import DataSpec, PlannedTask
+from study.parcel import DataSpec, LabelSpec, PlannedTask
 from study.usercode.snapshot import UserCode
 
 
@@ -65,19 +65,21 @@ class TaskMaker:
         input_keys = {name: task.key for name, task in inputs.items()}
 
         keyed_params = self._keyed_params(configuration, params, class_code)
-        same_in_a_pack = (stage.name, stage.function, code.fingerprint, self._precision, measured, data.identity)
-        key = digest(same_in_a_pack, keyed_params, own_seed, data.split_seed, input_keys)
+        same_in_a_pack = (stage.name, stage.function, code.fingerprint, self._precision, measured, data.same_in_a_pack)
+        key = digest(same_in_a_pack, keyed_params, own_seed, data.split, input_keys)
         if key in self._tasks:
             return self._tasks[key]
 
-        self.sources[f"the data {dataset.label}"] = digest(dataset.digests)
+        self.sources[f"the data {dataset.label}"] = dataset.content
+        for part in data.arrays.keys() & {"directions", "weights"}:
+            self.sources[f"the edge {part} of {dataset.label}"] = data.arrays[part]
         if text:
             self.sources[f"the embedding of {dataset.label} by {text.label}"] = dataset.text_key(text)
         fixed_params = {name: value for name, value in keyed_params.items() if name not in (stage.varies or ())}
         can_share_a_pack = (
             stage.varies is not None
             and not (stage.alone and stage.alone(config))
-            and not (measured or data.edges_depend_on_seed)
+            and not measured
             and not (class_code or any(task.user_code for task in inputs.values()))
         )
         self._tasks[key] = PlannedTask(
@@ -133,16 +135,32 @@ def dgl_has_cuda() -> bool:
 def _data_spec(configuration: Configuration, stage: Stage, seed: int, text: TextSettings | None) -> DataSpec:
     params, dataset = configuration.params, configuration.dataset
     arrays: dict[str, Any] = {part: dataset.digests.get(part) for part in stage.data}
-    inductive = "edges" in arrays and params["data.setting"] == "inductive"
-    normalize = params["data.normalize"] if "features" in arrays else None
-    split = params["data.split"] if inductive or "labels" in arrays else None
+    info, has_edges, has_features = dataset.info, "edges" in arrays, "features" in arrays
+    direction = params["data.direction"] if has_edges else None
+    normalize = params["data.normalize"] if has_features else None
+    is_inductive = params.get("data.setting") == "inductive"
+    reads_own_features = has_features and params["data.features"] == "given"
+    features_follow_split = (reads_own_features and info.empty_values > 0) or (normalize == "columns" and is_inductive)
+    needs_split = "labels" in arrays or (has_edges and is_inductive) or features_follow_split
+    split = dataset.split_spec(params, seed) if needs_split else None
+    labels = None
+    if "labels" in arrays:
+        labels = LabelSpec(info.learning_task, configuration.metric if stage.uses_metric else None, info.positive_class)
+
     if "text" in arrays:
         arrays["text"] = dataset.text_key(text)
-    if "features" in arrays and params["data.features"] == "text":
+    if has_features and not reads_own_features:
         arrays["features"] = dataset.text_key(text)
+    if has_edges and params.get("data.edge_weights"):
+        arrays["weights"] = dataset.digests["weights"]
+    elif has_edges and direction != "undirected":
+        arrays["directions"] = dataset.digests["directions"]
     if split:
         arrays["labels"] = dataset.digests["labels"]
-    if split == "given" or (normalize == "standard" and "roles" in dataset.digests):
+    scales_by_own_split = normalize in ("standard", "columns") and len(info.stored_splits) == 1
+    if scales_by_own_split or (split and split.kind == "given"):
         arrays["roles"] = dataset.digests["roles"]
-    seeds = (None, None) if split in (None, "given") else (seed, params["data.test_seed"])
-    return DataSpec(tuple(stage.data), arrays, normalize, inductive, split, *seeds)
+    declared = tuple(sorted(stage.data))
+    return DataSpec(
+        declared, arrays, normalize, direction, has_edges and is_inductive, features_follow_split, split, labels
+    )

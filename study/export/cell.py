@@ -15,6 +15,7 @@ from study.design.configuration import Resolver
 from study.design.tasks import TaskMaker
 from study.errors import StudyError
 from study.export.choice import Choice, choose
+from study.export.earlier_reading import dataset_as_trained
 from study.options import WorkerOptions
 from study.parcel import PlannedTask
 from study.report.results import Results
@@ -23,7 +24,7 @@ from study.spec.yaml_file import inline
 from study.store.manifest import Manifest
 from study.usercode.loading import running
 
-_READ_AGAIN = ("id", "text", "source", "target", "decimal")
+_READ_AGAIN = ("id", "text", "features_file", "source", "target", "weight", "decimal")
 """The keys of `dataset` that also hold for the tables to predict on."""
 
 
@@ -41,7 +42,7 @@ def export(
     if seed not in good:
         raise StudyError(f"--seed {seed}: {results.name_of(row)} has finished the seeds {inline(good)}")
     folder = Path(manifest.folder)
-    study = load_study({"method": row.method, "dataset": row.dataset}, folder=folder)
+    study = load_study({"method": row.method, "dataset": dataset_as_trained(row, folder)}, folder=folder)
     configuration = Resolver(study).resolve({**study.base, **row.params})
     method, dataset = configuration.method.method, configuration.dataset
     assert method.export

@@ -2,31 +2,56 @@
 
 from __future__ import annotations
 
+from dglmodels.spec.config import Config
 from dglmodels.spec.params import Param
+
+
+def _is_random(config: Config) -> bool:
+    return bool(config["data.split"] == "random")
+
 
 COMMON_PARAMS = (
     Param(
         "data.split",
         str,
         None,
-        "`given`, `random` (60/20/20, from the seed) or `per_class` (20 a class). Default: given, where there is one",
+        "`given`, `random` (stratified, from the seed) or `per_class` (20 a class). Default: given, where there is one",
         choices=("given", "random", "per_class"),
+    ),
+    Param(
+        "data.train_share", float, 0.6, "Of the labelled nodes, in a random split", above=0, below=1, when=_is_random
+    ),
+    Param(
+        "data.val_share",
+        float,
+        0.2,
+        "The same for validation. The rest are test nodes",
+        above=0,
+        below=1,
+        when=_is_random,
     ),
     Param(
         "data.test_seed",
         int,
         None,
-        "Draw the test nodes once, from this seed; seeds then redraw only the others. Default: 0 in a search",
+        "Every cell takes this seed's test nodes, or of several stored splits this seed's. Default: 0 in a search",
         at_least=0,
-        when=lambda config: config["data.split"] != "given",
     ),
     Param(
         "data.normalize",
         str,
         None,
-        "`rows` sum to 1; `standard` z-scores columns. Default: the data set's custom, none for your own",
-        choices=("none", "rows", "standard"),
+        "`columns` takes each column's unit away; `rows` sum to 1; `standard` z-scores all. Default: by the data",
+        choices=("none", "columns", "rows", "standard"),
     ),
+    Param(
+        "data.direction",
+        str,
+        "undirected",
+        "A node hears from the sources of its edges (`in`), from their targets (`out`), or from `both`, kept apart",
+        choices=("undirected", "in", "out", "both"),
+    ),
+    Param("data.edge_weights", bool, True, "Use the edges' weights, where the data has any"),
     Param(
         "data.setting",
         str,

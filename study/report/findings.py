@@ -16,6 +16,7 @@ from study.report.wording import counted, with_spread, words
 from study.spec.yaml_file import inline
 
 _NAMED = 4
+_DOMINANT_SHARE = 0.7
 
 
 def findings(results: Results) -> list[str]:
@@ -42,7 +43,7 @@ def warnings(results: Results) -> list[str]:
         found.append("One seed gives no interval and no verdict.")
     if results.count("ok") and results.selection_metric not in results.metrics:
         found.append(f"The method reports no {results.selection_metric}, so nothing can be ranked.")
-    return found + list(dict.fromkeys(_edges(results)))
+    return [*found, *_no_better_than_a_constant(results), *dict.fromkeys(_edges(results))]
 
 
 def failures(results: Results) -> list[tuple[str, str | None, list[str]]]:
@@ -81,6 +82,28 @@ def _score(results: Results, row: ScoredRow) -> str:
     return with_spread(results.score_metric, estimate, results.manifest.report["spread"]) if estimate else "nothing"
 
 
+def _beside(results: Results, row: ScoredRow) -> str:
+    if results.constant_answer is None or (score := row.mean(results.constant_answer[0])) is None:
+        return ""
+    return f"; {results.constant_answer[1]} scores {wording.number(results.score_metric, score)}"
+
+
+def _no_better_than_a_constant(results: Results) -> Iterator[str]:
+    """Where the best configuration makes up under a twentieth of what always giving one answer gets wrong."""
+    if results.constant_answer is None:
+        return
+    metric, answer = results.constant_answer
+    perfect = 1 if results.sign > 0 else 0
+    for dataset, row in results.best.items():
+        score, constant = row.mean(results.score_metric), row.mean(metric)
+        if score is None or constant is None or abs(perfect - score) < 0.95 * abs(perfect - constant):
+            continue
+        warning = f"On {dataset} even the best configuration is hardly better than answering {answer} for every node."
+        if results.manifest.metric == "accuracy" and constant > _DOMINANT_SHARE:
+            warning += " For a rare class, set `metric` to macro_f1, balanced_accuracy, roc_auc or average_precision."
+        yield warning
+
+
 def _best(results: Results) -> Iterator[str]:
     metric = results.score_metric
     for dataset, row in results.best.items():
@@ -88,7 +111,8 @@ def _best(results: Results) -> Iterator[str]:
         name = results.name_of(row, without=["dataset"])
         subject = f"{name} reaches" if alone else f"the best on validation nodes is {name}, with"
         seeds = counted(len(row.cell_results), "seed")
-        yield f"On {dataset}, {subject} a {words(metric)} of {_score(results, row)} over {seeds}."
+        score = f"a {words(metric)} of {_score(results, row)}"
+        yield f"On {dataset}, {subject} {score} over {seeds}{_beside(results, row)}."
     if not results.comparisons:
         return
     verdicts = Counter(comparison.verdict for comparison in results.comparisons.values())
@@ -97,8 +121,8 @@ def _best(results: Results) -> Iterator[str]:
     yield f"Compared with {against}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}."
     resolved = [(name, c) for name, c in results.comparisons.items() if c.verdict in ("better", "worse")]
     for name, comparison in sorted(resolved, key=lambda item: -abs(item[1].difference.mean))[:_NAMED]:
-        size = wording.number(metric, abs(comparison.difference.mean))
-        yield f"{results.name_of(results.by_id[name])} is {comparison.verdict}, by {size} points."
+        size = wording.difference(metric, abs(comparison.difference.mean))
+        yield f"{results.name_of(results.by_id[name])} is {comparison.verdict}, by {size}."
 
 
 def _winners(results: Results) -> Iterator[str]:
@@ -117,6 +141,7 @@ def _winners(results: Results) -> Iterator[str]:
             other = results.by_id[str(row.reference)]
             rival = "the base" if other.role == "base" else f"the winner of {other.coordinates['variant']}"
             sentence += f", against {_score(results, other)} for {rival}: {comparison.verdict}"
+        sentence += _beside(results, row)
         if ending := results.manifest.search.endings.get(row.slot):
             sentence += f". The search stopped when {ending}"
         yield f"{sentence}."
@@ -146,7 +171,7 @@ def _edges(results: Results) -> Iterator[str]:
     for dataset, rows in results.by_dataset("design").items():
         for name in manifest.columns:
             along = [r for r in rows if (name in manifest.grid or name in r.swept) and r.is_complete]
-            scored = {r.id: (r.mean(results.selection_metric) or 0, r.coordinates[name]) for r in along}
+            scored = {r.id: (results.merit(r), r.coordinates[name]) for r in along}
             tried = [value for _, value in scored.values() if value is not None]
             if is_numeric(tried) and len(set(tried)) > 2:
                 top = max(score for score, _ in scored.values())

@@ -7,13 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from dglmodels.metrics import METRICS
+from dglmodels.metrics import usual_metrics
 from study.report.scoreboard import Scoreboard, ScoredRow
 from study.report.search import pareto_front
 from study.spec.yaml_file import inline
 from study.spreadsheet import inert
 
-_SCORES = [f"{split}_{name}" for split in ("val", "test") for name in METRICS]
 _COMPARISON = ("reference", "difference", "difference_low", "difference_high", "p_value", "p_holm", "verdict")
 
 
@@ -25,11 +24,13 @@ def cells_frame(scoreboard: Scoreboard) -> pd.DataFrame:
         if cell.status != "pending"
     ]
     dataset, *others = _coordinate_columns(scoreboard)
-    return _frame(rows, [dataset, "seed", "status", *others, *_SCORES, *scoreboard.metrics, "error"])
+    return _frame(
+        rows, [dataset, "seed", "status", *others, *_leading_scores(scoreboard), *scoreboard.metrics, "error"]
+    )
 
 
 def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
-    metrics, front = list(dict.fromkeys([*_SCORES, *scoreboard.metrics])), pareto_front(scoreboard)
+    metrics, front = list(dict.fromkeys([*_leading_scores(scoreboard), *scoreboard.metrics])), pareto_front(scoreboard)
     best = {row.id for row in scoreboard.best.values()}
     rows = []
     for row in scoreboard.rows:
@@ -59,7 +60,7 @@ def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
         flags.append("pruned")
     if front:
         flags.append("pareto")
-    scores = [f"{metric}_{part}" for metric in _SCORES for part in ("mean", "std", "low", "high")]
+    scores = [f"{metric}_{part}" for metric in _leading_scores(scoreboard) for part in ("mean", "std", "low", "high")]
     others = [f"{metric}_{part}" for metric in metrics for part in ("mean", "std")]
     return _frame(rows, [*_coordinate_columns(scoreboard), "seeds", "failed", *flags, *scores, *_COMPARISON, *others])
 
@@ -68,6 +69,10 @@ def to_csv(frame: pd.DataFrame) -> str:
     textual = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
     safe = frame.assign(**{name: frame[name].astype(object).map(inert) for name in textual}).rename(columns=inert)
     return str(safe.to_csv(index=False, lineterminator="\n"))
+
+
+def _leading_scores(scoreboard: Scoreboard) -> list[str]:
+    return [f"{split}_{name}" for split in ("val", "test") for name in usual_metrics(scoreboard.manifest.metric)]
 
 
 def _coordinate_columns(scoreboard: Scoreboard) -> list[str]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import Any
 
+from dglmodels.metrics import CONSTANT_ANSWERS, METRICS, usual_metrics
 from dglmodels.spec.output import Curve, uses_test_labels
+from study.report import wording
 from study.report.differences import differing_settings, settings_text
 from study.report.statistics import Comparison, Estimate, holm
 from study.spec.yaml_file import inline
@@ -62,6 +65,7 @@ class Scoreboard:
     def __init__(self, manifest: Manifest, store: Store, folder: Path) -> None:
         self.manifest, self.store, self.folder = manifest, store, folder
         self.selection_metric = f"val_{manifest.metric}"
+        self.sign = METRICS[manifest.metric].sign
         records: dict[str, Record | None] = {}
         self.rows = [self._scored(row, records) for row in manifest.rows]
         self.by_id = {row.id: row for row in self.rows}
@@ -77,7 +81,7 @@ class Scoreboard:
             if reference := self.by_id.get(row.reference or ""):
                 comparison = Comparison.paired(row.values(self.score_metric), reference.values(self.score_metric))
                 if comparison:
-                    found[row.id] = comparison
+                    found[row.id] = replace(comparison, sign=self.sign)
         return holm(found)
 
     @cached_property
@@ -92,7 +96,24 @@ class Scoreboard:
         scored = [
             (row, m) for row, by in ranked if row.is_complete and (m := by.mean(self.selection_metric)) is not None
         ]
-        return max(scored, key=lambda pair: pair[1])[0] if scored else None
+        return max(scored, key=lambda pair: self.sign * pair[1])[0] if scored else None
+
+    def merit(self, row: ScoredRow) -> float:
+        """For sorting: higher for a better validation score, and lowest for none."""
+        mean = row.mean(self.selection_metric)
+        return -inf if mean is None else self.sign * mean
+
+    @cached_property
+    def constant_answer(self) -> tuple[str, str] | None:
+        """The metric that holds the score of answering alike for every node, and what that answer is."""
+        for prefix, answer in CONSTANT_ANSWERS.items():
+            if (metric := f"{prefix}_{self.score_metric}") in self.metrics:
+                return metric, answer
+        return None
+
+    def is_side_score(self, name: str) -> bool:
+        """Whether it is a score in another metric than the study's usual ones. Those are left to the CSV files."""
+        return wording.metric_in(name) not in (None, *usual_metrics(self.manifest.metric))
 
     @cached_property
     def shown_columns(self) -> list[str]:

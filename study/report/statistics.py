@@ -35,11 +35,13 @@ class Comparison:
     difference: Estimate
     p_value: float | None
     p_holm: float | None = None
+    sign: int = 1
+    """-1 where a lower score is better."""
 
     @property
     def verdict(self) -> str:
         if self.p_holm is not None and self.p_holm < LEVEL:
-            return "better" if self.difference.mean > 0 else "worse"
+            return "better" if self.sign * self.difference.mean > 0 else "worse"
         seeds = self.difference.count
         return "not resolved at 1 seed" if seeds == 1 else f"not resolved at {seeds} seeds"
 

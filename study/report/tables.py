@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, pstdev
 from typing import Any
 
+from dglmodels.metrics import CONSTANT_ANSWERS
 from study.report import wording
 from study.report.results import Results
 from study.report.scoreboard import ScoredRow
@@ -80,6 +81,10 @@ def _results(results: Results) -> Table:
     header = [*columns, "Role"] if manifest.search else list(columns)
     first_metric = len(header)
     header += map(wording.title, metrics)
+    if results.constant_answer:
+        constant_metric, answer = results.constant_answer
+        metrics.append(constant_metric)
+        header.append(answer.removeprefix("the ").capitalize())
     best = {row.id for row in results.best.values()} if len(rows) > len(results.best) else set()
     references = {row.reference for row in rows}
     body = []
@@ -92,6 +97,8 @@ def _results(results: Results) -> Table:
             line += _comparison(results, row, is_reference=row.id in references)
         body.append(line)
     caption = _caption(results, rows)
+    if results.constant_answer:
+        caption += f" {header[-1]}: the {wording.words(results.score_metric)} of giving that answer for every node."
     if best:
         caption += BOLD_NOTE
     if results.comparisons:
@@ -100,7 +107,12 @@ def _results(results: Results) -> Table:
         ending = ", ± half the 95% interval." if has_intervals else "."
         caption += f" Differences in {wording.words(results.score_metric)} are paired by seed{ending}"
     numeric = [index >= first_metric and name != "Verdict" for index, name in enumerate(header)]
-    bold = {(i, first_metric + j) for i, row in enumerate(rows) if row.id in best for j in range(min(2, len(metrics)))}
+    bold = {
+        (i, first_metric + j)
+        for i, row in enumerate(rows)
+        if row.id in best
+        for j in range(len({results.selection_metric, results.score_metric}))
+    }
     return Table("results", caption, header, body, numeric, bold)
 
 
@@ -123,7 +135,8 @@ def _settings(results: Results) -> Table:
 
 def _other_metrics(results: Results) -> Table:
     rows = results.with_role("design", "base", "winner")
-    own = [name for name in results.metrics if not name.startswith(("val_", "test_")) and "best_epoch" not in name]
+    own = [name for name in results.metrics if not name.startswith(("val_", "test_", *CONSTANT_ANSWERS))]
+    own = [name for name in own if "best_epoch" not in name and not results.is_side_score(name)]
     metrics = [name for name in own if any(row.values(name) for row in rows)]
     means = [[row.estimate(name) for name in metrics] for row in rows]
     body = [

@@ -2,36 +2,55 @@
 
 from __future__ import annotations
 
+import re
+from functools import cache
+
 from dglmodels.metrics import METRICS
 from study.report.statistics import Estimate
 
 _WORDS = {"val": "validation", "f1": "F1", "ms": "(ms)", "mb": "(MB)", "pc1": "PC1", "pc2": "PC2", "pc3": "PC3"}
 
 
-def is_score(metric: str) -> bool:
-    return any(name in metric for name in METRICS)
+@cache
+def metric_in(name: str) -> str | None:
+    """The metric whose words stand whole in a name such as `backbone_test_macro_f1`. Of several, the longest."""
+    found = [metric for metric in METRICS if re.search(rf"(^|[_/]){re.escape(metric)}($|_)", name)]
+    return max(found, key=len, default=None)
 
 
-def scale(metric: str) -> int:
-    return 100 if is_score(metric) else 1
+def is_score(name: str) -> bool:
+    return metric_in(name) is not None
 
 
-def words(metric: str) -> str:
-    if "." in metric and not is_score(metric):
-        return metric
-    for name, known in METRICS.items():
-        metric = metric.replace(name, known.title)
-    return " ".join(_WORDS.get(word, word) for word in metric.split("_"))
+def in_percent(name: str) -> bool:
+    metric = metric_in(name)
+    return metric is not None and METRICS[metric].in_percent
 
 
-def title(metric: str) -> str:
-    text = f"{words(metric)} (%)" if is_score(metric) else words(metric)
-    return text if "." in metric else text[0].upper() + text[1:]
+def scale(name: str) -> int:
+    return 100 if in_percent(name) else 1
+
+
+def words(name: str) -> str:
+    if metric := metric_in(name):
+        name = name.replace(metric, METRICS[metric].title)
+    elif "." in name:
+        return name
+    return " ".join(_WORDS.get(word, word) for word in name.split("_"))
+
+
+def title(name: str) -> str:
+    text = f"{words(name)} (%)" if in_percent(name) else words(name)
+    return text if "." in name else text[0].upper() + text[1:]
+
+
+def difference(name: str, value: float) -> str:
+    return f"{number(name, value)} points" if in_percent(name) else number(name, value)
 
 
 def number(metric: str, value: float, signed: bool = False) -> str:
     sign = "+" if signed else ""
-    if is_score(metric):
+    if in_percent(metric):
         return f"{round(100 * value, 1) + 0.0:{sign}.1f}"
     return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.3g}"
 

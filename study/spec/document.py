@@ -48,6 +48,8 @@ def normalize(raw: Any, problems: Problems) -> Document:
     if not isinstance(raw, Mapping):
         raise StudyError(f"{problems.source}: a study is a mapping with keys such as `method` and `dataset`")
     document = {key: value for key, value in _keyed(raw, "", problems, deep=False).items() if value is not None}
+    for key in [key for key in document if key.startswith("dataset.")]:
+        document["dataset"] = _with_key(document.get("dataset", {}), key.removeprefix("dataset."), document.pop(key))
     for key in ("params", "grid", "sensitivity", "robustness", "search", "report"):
         if key in document:
             document[key] = _keyed(document[key], key, problems, deep=key != "search")
@@ -67,6 +69,12 @@ def normalize(raw: Any, problems: Problems) -> Document:
     if "space" in search:
         search["space"] = _keyed(search["space"], "search.space", problems)
     return document
+
+
+def _with_key(dataset: Any, key: str, value: Any) -> Any:
+    if isinstance(dataset, list):
+        return [_with_key(each, key, value) for each in dataset]
+    return (dataset if isinstance(dataset, dict) else {"path": dataset}) | {key: value}
 
 
 def _keyed(section: Any, path: str, problems: Problems, deep: bool = True) -> Any:

@@ -31,7 +31,7 @@ def study_schema() -> dict[str, Any]:
     definitions["Axes"] = {"type": "object", "properties": axes}
     definitions["Search"]["properties"]["space"] = {"anyOf": [{"type": "object", "properties": dimensions}, names]}
     definitions["Report"]["properties"] |= dict.fromkeys(("rows", "columns", "metrics"), names)
-    definitions["Tables"]["properties"] |= dict.fromkeys(("text", "features"), names)
+    definitions["Tables"]["properties"] |= dict.fromkeys(("text", "features", "categories"), names)
     keys["method"] = {"anyOf": [{"enum": list(METHODS)}, {"type": "string", "pattern": r"\.py:\w+$"}]}
     keys["dataset"]["anyOf"] = [*one_dataset, {"type": "array", "items": {"anyOf": one_dataset}}]
     keys["params"] |= {"$ref": "#/$defs/Settings"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
-from dglmodels.metrics import METRICS
+from dglmodels.metrics import LEARNING_TASKS, METRICS
 
 
 def _no_flag(value: Any) -> Any:
@@ -36,12 +36,31 @@ class Tables(Section):
     nodes: str | None = Field(default=None, description="The node table's file name")
     edges: str | None = Field(default=None, description="The edge table's file name")
     id: str | None = Field(default=None, description="The id column; default `id`")
-    label: str | None = Field(default=None, description="The class column; default `label`")
-    split: str | None = Field(default=None, description="The split column; default `split`, if there is one")
+    features_file: str | None = Field(
+        default=None, description="Sparse features: JSON of each id's indices, or SciPy's .npz"
+    )
+    task: Annotated[Literal[*LEARNING_TASKS], Lowered] | None = Field(  # type: ignore[valid-type]
+        default=None, description="classification, multilabel or regression"
+    )
+    label: str | list[str] | None = Field(
+        default=None, description="The label column, or a 0/1 column for each class; default `label`"
+    )
+    unlabelled: Names | None = Field(default=None, description="Labels that mean no label, as an empty field does")
+    split: str | list[str] | None = Field(
+        default=None, description="The split column, or several; default `split`, if there is one"
+    )
     text: Names | None = Field(default=None, description="Text columns, which are joined; default `text`")
-    features: Names | None = Field(default=None, description="Default: every other numeric column")
+    features: Names | None = Field(
+        default=None, description="Default: every other column of numbers, dates or categories"
+    )
+    categories: Names | None = Field(
+        default=None, description="The columns of categories, such as codes. Default: those of repeated words"
+    )
     source: str | None = Field(default=None, description="An edge's first column; default `source`")
     target: str | None = Field(default=None, description="Its second; default `target`")
+    weight: StrictBool | str | None = Field(
+        default=None, description="The edges' weight column, or false for none; default `weight`"
+    )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark, where the file is ambiguous")
 
 
@@ -107,7 +126,9 @@ class StudyFile(Section):
     method: str | None = None
     dataset: Any = Field(default=None, description="A name, a path, a mapping with column names, or a list of them")
     seeds: Count | Annotated[list[Seed], Field(min_length=1)] = 5
-    metric: Annotated[Literal[*METRICS], Lowered] = "accuracy"  # type: ignore[valid-type]
+    metric: Annotated[Literal[*METRICS], Lowered] | None = Field(  # type: ignore[valid-type]
+        default=None, description="Default: the data set's publisher's, or accuracy, micro_f1 or r2 by its task"
+    )
     defaults: Annotated[Literal["reference", "own"], Lowered] = Field(
         default="reference",
         description="`own` gives each configuration its tuned or published defaults, and not those of the reference",

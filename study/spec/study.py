@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dglmodels.errors import did_you_mean
+from dglmodels.metrics import METRICS
 from dglmodels.spec.params import Range
 from study.errors import StudyError
 from study.methods.lookup import NamedMethod
@@ -19,6 +20,7 @@ from study.spec.checks import Checker, validated
 from study.spec.document import SELECTORS, is_mapping_axis
 from study.spec.files import SHIPPED
 from study.spec.schema import Report, Search, StudyFile
+from study.spec.study_metric import study_metric
 from study.spec.yaml_file import Problems
 
 _RESERVED_NAMES = ("store", "published", "mlartifacts")
@@ -62,7 +64,7 @@ class Study:
         """A search's, with their directions."""
         if self.search and self.search.objectives:
             return dict(self.search.objectives)
-        return {f"val_{self.metric}": "maximize"}
+        return {f"val_{self.metric}": "maximize" if METRICS[self.metric].sign > 0 else "minimize"}
 
     @cached_property
     def grid_columns(self) -> list[str]:
@@ -149,7 +151,7 @@ def _checked(
     for path, keys in (("sensitivity", sensitivity), ("search.space", space)):
         for key in keys.keys() & owners.keys():
             problems.add(f"{path}.{key}", f"is also varied by `{owners[key]}`.")
-    for key in space.keys() & {"data.split", "data.test_seed"}:
+    for key in space.keys() & {"data.split", "data.test_seed", "data.train_share", "data.val_share"}:
         problems.add(
             f"search.space.{key}", "would let one trial validate on another's test nodes. Put it under `grid`."
         )
@@ -165,6 +167,11 @@ def _checked(
     if not _FOLDER_NAME.fullmatch(name) or name.lower() in _RESERVED_NAMES or name.lower().startswith("mlflow.db"):
         rule = f"must be a plain folder name of up to 100 characters, other than {', '.join(_RESERVED_NAMES)}."
         problems.add("name", rule, name)
+    given = [base, *ablation.values()]
+    varied: list[Mapping[str, Any]] = [sensitivity, space, *(option for axis in axes.values() for option in axis)]
+    datasets = [each["dataset"] for each in given if "dataset" in each]
+    datasets += [dataset for each in varied if isinstance(listed := each.get("dataset"), list) for dataset in listed]
+    metric = study_metric(file.metric, datasets, problems) if file else ""
     if file:
         _check_size(file, axes, problems)
     problems.raise_any()
@@ -184,7 +191,7 @@ def _checked(
         search=file.search,
         space=space,
         seeds=list(range(file.seeds)) if isinstance(file.seeds, int) else file.seeds,
-        metric=file.metric,
+        metric=metric,
         own_defaults=file.defaults == "own",
         report=file.report,
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from dglmodels.metrics import CONSTANT_ANSWERS
 from dglmodels.spec.output import Curve
 from study.usercode.snapshot import Access
 
@@ -48,7 +49,10 @@ def cell_metrics(records: Sequence[Record]) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for record in reversed(records):
         for name, value in record.metrics.items():
-            metrics[f"{record.stage}_{name}" if name in metrics else name] = value
+            if name not in metrics:
+                metrics[name] = value
+            elif not name.startswith(tuple(CONSTANT_ANSWERS)):  # those are the same for every stage
+                metrics[f"{record.stage}_{name}"] = value
     metrics |= {f"{record.stage}_seconds": record.seconds for record in records}
     trained = [record for record in records if record.peak_bytes is not None]
     if trained:

@@ -132,15 +132,16 @@ class Mirror:
         points = [(f"param.{name}", value, 0) for name, value in row.params.items() if type(value) in (int, float)]
         points += [("seeds", seeds, seeds), ("failed", row.count("failed"), seeds)]
         has_since_failed = run.tags.get("study.version") and row.count("failed")
+        in_detail = {name for name in results.metrics if is_score(name) and not results.is_side_score(name)}
         for metric in results.metrics:
             if estimate := row.estimate(metric):
                 points.append((metric, estimate.mean, seeds))
-                if is_score(metric) and estimate.std is not None:
+                if metric in in_detail and estimate.std is not None:
                     points += [(f"{metric}_std", estimate.std, seeds), (f"{metric}_ci95", estimate.margin, seeds)]
             elif has_since_failed and any(metric in cell.metrics for cell in row.cell_results):
                 points.append((metric, nan, seeds))
         for cell in row.cell_results:
-            points += [(f"seed/{name}", value, cell.seed) for name, value in cell.metrics.items() if is_score(name)]
+            points += [(f"seed/{name}", value, cell.seed) for name, value in cell.metrics.items() if name in in_detail]
         if comparison := results.comparisons.get(row.id):
             points.append(("difference", comparison.difference.mean, seeds))
         elif run.tags.get("study.verdict"):

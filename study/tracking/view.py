@@ -20,7 +20,7 @@ def runs_view(results: Results) -> str:
         {
             "searchFilter": "tags.`study.current` = 'true'",
             "orderByKey": f"metrics.`{results.selection_metric}`",
-            "orderByAsc": False,
+            "orderByAsc": results.sign < 0,
             "selectedColumns": columns,
             "columnOrder": [name, *columns],
             "columnWidths": dict.fromkeys(columns, 150) | {name: 340},

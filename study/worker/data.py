@@ -12,6 +12,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from dglmodels.data.edges import Edges
 from dglmodels.data.scaling import Matrix, Scaling
 from dglmodels.data.splits import Split, make_split, separate
 from dglmodels.nn.features import Features, as_features
@@ -35,29 +36,45 @@ class DataCache:
 
     def split(self, spec: DataSpec) -> Split:
         assert spec.split
-        return make_split(spec.split, self.y(spec), self._roles(spec), spec.split_seed or 0, spec.test_seed)
+        return make_split(
+            spec.split.kind,
+            self.y(spec),
+            self._roles(spec),
+            spec.split.seed or 0,
+            spec.split.test_seed,
+            spec.split.shares,
+        )
 
     def graph(self, spec: DataSpec, device: torch.device) -> Graph:
         def build() -> Graph:
-            arrays = self.fetch(spec.arrays["edges"])
-            edges, nodes = arrays["edges"], int(arrays["nodes"][0])
-            return Graph(separate(edges, nodes, self.split(spec)) if spec.inductive else edges, nodes, device)
+            stored = self.fetch(spec.arrays["edges"])
+            extras = {
+                part: self.fetch(spec.arrays[part])[part] for part in spec.arrays.keys() & {"directions", "weights"}
+            }
+            edges, nodes, direction = Edges(stored["edges"], **extras), int(stored["nodes"][0]), str(spec.direction)
+            if spec.inductive:
+                edges = edges.only(separate(edges.pairs, nodes, self.split(spec)))
+            return Graph(edges.adjacency(nodes, direction), device, direction)
 
-        cut = None
-        if spec.inductive:
-            cut = spec.split, spec.split_seed, spec.test_seed, spec.arrays["labels"], spec.arrays.get("roles")
-        return self._keep((spec.arrays["edges"], cut, device), build)
+        parts = tuple(spec.arrays.get(part) for part in ("edges", "directions", "weights"))
+        return self._keep((parts, spec.direction, _split_key(spec) if spec.inductive else None, device), build)
 
     def features(self, spec: DataSpec, device: torch.device) -> Features:
         def build() -> Features:
-            return as_features(self.scaling(spec).scale(self._raw_features(spec)), device)
+            x = self.scaling(spec).scale(self._raw_features(spec))
+            return as_features(x, device)
 
-        return self._keep((spec.arrays["features"], spec.normalize, spec.arrays.get("roles"), device), build)
+        fitted_on = _split_key(spec) if spec.features_follow_split else spec.arrays.get("roles")
+        return self._keep((spec.arrays["features"], spec.normalize, fitted_on, device), build)
 
     def scaling(self, spec: DataSpec) -> Scaling:
-        """Standardising goes by the data's own training nodes where it has any, so that no seed changes features."""
-        roles = self._roles(spec)
-        return Scaling.fit(str(spec.normalize), self._raw_features(spec), None if roles is None else roles == 1)
+        """Where it can, it goes by the data's one split or by all nodes, so that all seeds share their features."""
+        roles, rows = self._roles(spec), None
+        if spec.features_follow_split:
+            rows = self.split(spec).train
+        elif roles is not None and roles.ndim == 1:
+            rows = np.flatnonzero(roles == 1)
+        return Scaling.fit(str(spec.normalize), self._raw_features(spec), rows)
 
     def text(self, spec: DataSpec, device: torch.device) -> Tensor:
         def build() -> Tensor:
@@ -88,6 +105,10 @@ class DataCache:
             self._kept.popitem(last=False)
         value: Value = self._kept[key][0]
         return value
+
+
+def _split_key(spec: DataSpec) -> object:
+    return spec.split, spec.arrays["labels"], spec.arrays.get("roles")
 
 
 def _writes(value: object) -> int:

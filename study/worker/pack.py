@@ -19,7 +19,6 @@ from dglmodels.nn.runtime import Runtime
 from dglmodels.nn.weights import Weights
 from dglmodels.task import Pack
 from dglmodels.training.labels import Labels
-from dglmodels.training.learning_task import Classification
 from dglmodels.training.loop import Checkpoints, Trainer
 from study.parcel import DataSpec, Parcel, PlannedTask
 from study.usercode.loading import attribute
@@ -69,7 +68,8 @@ class _DeclaredData:
     def labels(self) -> Labels:
         spec = self._spec("labels")
         y, splits = self._cache.y(spec), [self._cache.split(task.data) for task in self._parcel.tasks]
-        return Labels(y, Classification(int(y.max()) + 1), splits, fixed=spec.split_seed is None, device=self._device)
+        assert spec.split and spec.labels
+        return Labels(y, splits, spec.split.seed is None, self._device, *spec.labels)
 
     def visible_nodes(self) -> np.ndarray | None:
         spec = self._spec("edges")

@@ -1,7 +1,7 @@
 """Each backbone against DGL's layers or its formula, and the contract that all of them keep."""
 
 import inspect
-from dataclasses import replace
+from dataclasses import fields, replace
 from importlib import import_module
 from math import comb
 
@@ -13,6 +13,7 @@ import torch
 from dglmodels.backbones import model_module
 from dglmodels.backbones.build import build_backbone
 from dglmodels.backbones.cobformer.partition import Partition
+from dglmodels.backbones.layered import StackConfig
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.fit import FitConfig, fit
@@ -160,9 +161,11 @@ def test_a_users_module_cannot_write_to_the_shared_features():
 def test_a_model_takes_what_its_spec_declares_and_has_no_defaults_of_its_own(name):
     spec, arguments = BACKBONES[name], inspect.signature(import_module(model_module(name)).MODEL).parameters.values()
     taken = {argument.name for argument in arguments if argument.kind is argument.KEYWORD_ONLY}
+    if "stack" in taken:
+        taken = (taken | {field.name for field in fields(StackConfig)}) - {"stack", "two_way"}
     assert taken - {"width", "dropout"} == {param.name for param in spec.params}
     assert all(argument.default is argument.empty for argument in arguments)
-    assert all(param.search for param in spec.params)
+    assert all(param.search for param in spec.params if param.type in (int, float))
     assert spec.defaults.keys() <= taken | {"lr", "weight_decay", "epochs"}
 
 
@@ -176,7 +179,7 @@ class TestContract:
         loops = np.tile(np.arange(5), (2, 1))
         messy = np.concatenate([DATA.edges[::-1], DATA.edges[:, :30], DATA.edges[:, :10], loops], 1)
         assert np.array_equal(build("messy", messy, x=DATA.x).edges, DATA.edges)
-        assert (Graph(messy, DATA.nodes).degrees == 0).any()
+        assert (Graph.from_edges(messy, DATA.nodes).degrees == 0).any()
         net = backbone(model)
         close(net(dgl.graph(tuple(messy), num_nodes=DATA.nodes), X), net(GRAPH, X))
 
@@ -228,7 +231,7 @@ def test_sampling_every_neighbour_is_exact_and_sampling_few_learns(model):
 
 
 def test_cobformers_parts_are_the_same_every_time(capfd):
-    graph = Graph(generate(3000, 6000).edges, 3000)
+    graph = Graph.from_edges(generate(3000, 6000).edges, 3000)
     first, *others = (Partition(graph, 112).part for _ in range(6))
     assert len(first.unique()) > 100 and all(torch.equal(first, other) for other in others)
     assert capfd.readouterr() == ("", "")

@@ -113,7 +113,7 @@ HARD_GRAPHS = {
 @pytest.mark.parametrize("dense_below", [0, 6000], ids=["sparse", "dense"])
 @pytest.mark.parametrize("name", HARD_GRAPHS)
 def test_both_ends_of_the_spectrum_are_right_and_repeatable(name, dense_below):
-    graph = Graph(HARD_GRAPHS[name], 400)
+    graph = Graph.from_edges(HARD_GRAPHS[name], 400)
     found, again = (solve(graph, 12, dense_below=dense_below) for _ in range(2))
     nodes = largest_component(graph.adjacency)
     matrix = torch.tensor(laplacian(graph.adjacency[nodes][:, nodes]).toarray())
@@ -127,7 +127,7 @@ def test_both_ends_of_the_spectrum_are_right_and_repeatable(name, dense_below):
 
 def test_more_eigenvectors_than_the_component_has_is_an_error():
     with pytest.raises(ValueError, match="8 eigenvectors are more than the 5 nodes of the largest component"):
-        solve(Graph(ring(5), 50), 10).choose(8, 0.8)
+        solve(Graph.from_edges(ring(5), 50), 10).choose(8, 0.8)
 
 
 def test_a_class_outside_the_largest_component_keeps_its_nodes_and_stays_finite():

@@ -50,9 +50,7 @@ def test_a_grid_is_every_combination_once(grid):
 def test_a_key_does_not_depend_on_the_rest_of_the_study(grid, data):
     plan = blueprint(grid=grid)
     slot = data.draw(st.sampled_from(plan.slots))
-    alone = blueprint(
-        params={name: slot.coordinates[name] for name in reversed(grid)}, seeds=[1], name="other", metric="macro_f1"
-    )
+    alone = blueprint(params={name: slot.coordinates[name] for name in reversed(grid)}, seeds=[1], name="other")
     assert alone.design_cells()[0].keys == plan.maker.cell(slot.configuration, 1).keys
 
 
@@ -62,7 +60,7 @@ def test_tasks_with_one_pack_key_differ_only_in_what_their_stage_allows(grid):
     allowed = {stage.name: stage.varies for stage in plan.slots[0].configuration.stages}
     for task in (each for cell in plan.design_cells() for each in cell.tasks):
         other = first.setdefault(task.pack_key, task)
-        assert task.data.identity == other.data.identity
+        assert task.data.same_in_a_pack == other.data.same_in_a_pack
         assert {name for name in task.params if task.params[name] != other.params[name]} <= set(allowed[task.stage])
 
 

@@ -47,7 +47,7 @@ def trained(tmp_path, method, params, **keys):
 def test_an_exported_model_gives_its_cells_scores(method, params, tmp_path):
     results = trained(tmp_path, method, params)
     path, _, _ = export(results, [], None, tmp_path / "model.safetensors")
-    right = DeployedModel.load(path).probabilities(DATA).argmax(1) == DATA.y
+    right = DeployedModel.load(path).predictions(DATA).argmax(1) == DATA.y
     assert [right[DATA.roles == role].mean() for role in (2, 3)] == [
         results.cells[f"{part}_accuracy"][0] for part in ("val", "test")
     ]
@@ -104,7 +104,7 @@ def test_a_newer_or_foreign_model_file_is_refused(tmp_path):
     with safe_open(path, "pt") as file:
         about = json.loads(file.metadata()["model"])
     for metadata, message in (
-        ({"model": json.dumps(about | {"format": 2})}, "format version 2"),
+        ({"model": json.dumps(about | {"format": 3})}, "format version 3"),
         (None, "not a .safetensors model"),
     ):
         save_file({}, tmp_path / "other.safetensors", metadata)

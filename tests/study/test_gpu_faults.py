@@ -125,7 +125,7 @@ def test_float32_is_exact_where_tf32_was_switched_on(graph, monkeypatch):
     with simulated_gpu():
         torch.set_float32_matmul_precision("high")
         assert_same_losses(run(cells, width=8, device="cuda"), expected)
-        on_gpu = Graph(data.edges, data.nodes, hardware.gpu_device())
+        on_gpu = Graph.from_edges(data.edges, data.nodes, hardware.gpu_device())
         torch.set_float32_matmul_precision("high")
         assert len(solve(on_gpu, 8, dense_below=0).values) == 16
         torch.set_float32_matmul_precision("high")

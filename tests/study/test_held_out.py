@@ -32,8 +32,8 @@ def test_the_test_labels_change_nothing_but_the_test_scores(kind, tmp_path, monk
     test = make_split(kind, DATA.y, None, 0).test
     changed = DATA.y.copy()
     changed[test] = (changed[test] + 1) % 3
-    if kind == "per_class":  # its draw goes by the classes, so the changed labels would pick other test nodes
-        monkeypatch.setattr("study.worker.data.make_split", lambda kind, y, *rest: make_split(kind, DATA.y, *rest))
+    # A draw goes by the classes, so the changed labels would pick other test nodes.
+    monkeypatch.setattr("study.worker.data.make_split", lambda kind, y, *rest: make_split(kind, DATA.y, *rest))
     found = []
     for name, y in (("real", DATA.y), ("changed", changed)):
         np.savez(tmp_path / f"{name}.npz", edges=DATA.edges, x=DATA.x, y=y)

@@ -70,7 +70,7 @@ BAD = {
     "grid: {head.lr: [0.1, 1e-1]}": r"head.lr = 0.1: is listed twice",
     "seeds: [1, 1]": r"lists a seed twice",
     "seeds: 0": r"must be a count from 1",
-    "metric: f1": r"metric = f1: must be 'accuracy' or 'macro_f1'",
+    "metric: f1": r"metric = f1: must be 'accuracy', 'macro_f1', .* or 'rmse'",
     "params: {head.lr: 1}\ngrid: {head.lr: [2]}": r"s.yaml:3: params.head.lr = 1: is also an axis",
     "search: {trials: 4, space: {head.lr: {low: 1, high: 0.1}}}": r"`low` must be less than `high`",
     "search: {trials: 4, space: {align.kl_weight: {low: 0, high: 1, log: true}}}": r"a log range must stay above 0",
@@ -160,7 +160,7 @@ def test_the_editors_schema_catches_a_bad_value():
 def test_every_number_declares_a_possible_search_range(method, tmp_path):
     for param in find_method(method, tmp_path).params.values():
         assert param.help and param.check(param.default) == param.default
-        if param.type in (int, float) and not param.name.startswith(("robustness", "data.test_seed")):
+        if param.type in (int, float) and not param.name.startswith(("robustness", "data.")):
             ends = [param.search.low, param.search.high] if isinstance(param.search, Range) else param.search
             assert [param.check(end) for end in ends] == list(ends)
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from dglmodels.backbones.base import Backbone
 from dglmodels.backbones.cobformer.partition import Partition
 from dglmodels.backbones.gcn.model import GCN
+from dglmodels.backbones.layered import StackConfig
 from dglmodels.kernels.adam import PerMember
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Graph
@@ -67,7 +68,7 @@ class CoBFormer(Backbone):
         sharpness: float,
     ) -> None:
         super().__init__(runtime, hops=None)
-        self.local = GCN(runtime, inputs, outputs, width=width, layers=layers, dropout=dropout)
+        self.local = GCN(runtime, inputs, outputs, stack=StackConfig(width=width, layers=layers, dropout=dropout))
         self.first, self.second = Linear(runtime, inputs, width), Linear(runtime, width, width)
         self.within, self.between = Attention(runtime, width, heads), Attention(runtime, width, heads)
         self.fuse, self.last = Linear(runtime, 2 * width, width), Linear(runtime, width, outputs)

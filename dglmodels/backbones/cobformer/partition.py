@@ -20,7 +20,8 @@ class Partition:
         if parts > graph.nodes:
             raise ValueError(f"{parts} parts are more than the graph's {graph.nodes} nodes")
         # DGL's METIS cannot be seeded, so its parts change from run to run.
-        edges = pymetis.CSRAdjacency(graph.adjacency.indptr, graph.adjacency.indices)
+        undirected = (graph.adjacency + graph.adjacency.T).tocsr()
+        edges = pymetis.CSRAdjacency(undirected.indptr, undirected.indices)
         assigned = pymetis.part_graph(parts, edges, options=pymetis.Options(seed=0)).vertex_part
         _, part, sizes = np.unique(assigned, return_inverse=True, return_counts=True)
         filled = np.arange(sizes.max()) < sizes[:, None]

@@ -27,4 +27,5 @@ SPEC = BackboneSpec(
     workload=lambda params: Workload(layers=params["layers"], hops=params["layers"], products=8, whole_graph=True),
     problems=_problems,
     attends_to_all_nodes=True,
+    has_own_loss=True,
 )

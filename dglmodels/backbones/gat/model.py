@@ -3,11 +3,10 @@ from __future__ import annotations
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dglmodels.backbones.base import Layered
-from dglmodels.kernels.adam import PerMember
+from dglmodels.backbones.layered import Layered, StackConfig
+from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features
-from dglmodels.nn.graph import Block
-from dglmodels.nn.layers import Linear, affine, layer_sizes, plus_bias
+from dglmodels.nn.layers import Linear, affine, plus_bias
 from dglmodels.nn.runtime import Runtime
 
 NEGATIVE_SLOPE = 0.2
@@ -16,7 +15,8 @@ NEGATIVE_SLOPE = 0.2
 class GatConv(nn.Module):
     """For each head, Σ_j α_ij W h_j over a node and its neighbours. The heads' outputs are concatenated.
 
-    α_i is the softmax over j of e_ij = LeakyReLU(a_source · W h_j + a_target · W h_i).
+    α_i is the softmax over j of e_ij = LeakyReLU(a_source · W h_j + a_target · W h_i). An edge's weight
+    multiplies its exp(e_ij).
     """
 
     def __init__(self, runtime: Runtime, inputs: int, outputs: int, heads: int) -> None:
@@ -32,20 +32,18 @@ class GatConv(nn.Module):
         wh = self.linear(h).unflatten(2, (self.heads, -1)).transpose(1, 2).flatten(0, 1)  # [M heads, N, head width]
         as_source, as_target = affine(wh, self.attention.flatten(0, 1), None, wh.dtype).float().unbind(2)
         e = as_source.index_select(1, edges.entry_columns) + as_target.index_select(1, edges.entry_rows)
-        alpha = edges.softmax(F.leaky_relu(e, NEGATIVE_SLOPE))  # [M heads, edges]
+        e = F.leaky_relu(e, NEGATIVE_SLOPE)
+        alpha = edges.softmax(e + edges.values.log() if block.is_weighted else e)  # [M heads, edges]
         by_head = edges.times(wh, alpha).unflatten(0, (-1, self.heads))  # [M, heads, targets, head width]
         return plus_bias(by_head.transpose(1, 2).flatten(2), self.bias)
 
 
 class GAT(Layered):
-    def __init__(
-        self, runtime: Runtime, inputs: int, outputs: int, *, width: int, layers: int, dropout: PerMember, heads: int
-    ) -> None:
-        convolutions = [
-            GatConv(runtime, layer_inputs, layer_outputs, heads if layer_outputs == width else 1)
-            for layer_inputs, layer_outputs in layer_sizes(inputs, width, outputs, layers)
-        ]
-        super().__init__(runtime, convolutions, dropout)
+    def __init__(self, runtime: Runtime, inputs: int, outputs: int, *, stack: StackConfig, heads: int) -> None:
+        def convolution(inputs: int, outputs: int) -> GatConv:
+            return GatConv(runtime, inputs, outputs, heads if outputs == stack.width else 1)
+
+        super().__init__(runtime, inputs, outputs, stack, convolution)
 
 
 MODEL = GAT

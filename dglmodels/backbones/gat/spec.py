@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from dglmodels.backbones.cost import Workload
-from dglmodels.backbones.spec import HEADS, LAYERS, BackboneSpec, heads_problems
+from dglmodels.backbones.spec import HEADS, LAYERS, SWITCHES, BackboneSpec, heads_problems
 from dglmodels.spec.config import Config
 
 
@@ -10,4 +10,4 @@ def _workload(params: Config) -> Workload:
     return Workload(layers=layers, hops=layers, products=2, values_per_edge=4 + 2 * params["heads"])
 
 
-SPEC = BackboneSpec(params=[LAYERS, HEADS], workload=_workload, problems=heads_problems, can_sample=True)
+SPEC = BackboneSpec(params=[LAYERS, *SWITCHES, HEADS], workload=_workload, problems=heads_problems, can_sample=True)

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
+from functools import partial
+
 from torch import Tensor, nn
 
-from dglmodels.backbones.base import Layered
-from dglmodels.kernels.adam import PerMember
+from dglmodels.backbones.layered import Layered, StackConfig
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Hop
-from dglmodels.nn.layers import Linear, affine, layer_sizes, plus_bias
+from dglmodels.nn.layers import Linear, affine, plus_bias
 from dglmodels.nn.runtime import Runtime
 
 
@@ -26,13 +27,10 @@ class GraphConv(nn.Module):
 
 
 class GCN(Layered):
-    linear_hops = 1
+    first_hop_is_linear = True
 
-    def __init__(
-        self, runtime: Runtime, inputs: int, outputs: int, *, width: int, layers: int, dropout: PerMember
-    ) -> None:
-        sizes = layer_sizes(inputs, width, outputs, layers)
-        super().__init__(runtime, [GraphConv(runtime, *size) for size in sizes], dropout)
+    def __init__(self, runtime: Runtime, inputs: int, outputs: int, *, stack: StackConfig) -> None:
+        super().__init__(runtime, inputs, outputs, stack, partial(GraphConv, runtime))
 
 
 MODEL = GCN

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
+from functools import partial
+
 from torch import Tensor, nn
 
-from dglmodels.backbones.base import Layered
-from dglmodels.kernels.adam import PerMember
+from dglmodels.backbones.layered import Layered, StackConfig
+from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features
-from dglmodels.nn.graph import Block
-from dglmodels.nn.layers import Linear, layer_sizes, plus_bias
+from dglmodels.nn.layers import Linear, plus_bias
 from dglmodels.nn.runtime import Runtime
 
 
@@ -26,11 +27,8 @@ class GinConv(nn.Module):
 
 
 class GIN(Layered):
-    def __init__(
-        self, runtime: Runtime, inputs: int, outputs: int, *, width: int, layers: int, dropout: PerMember
-    ) -> None:
-        sizes = layer_sizes(inputs, width, outputs, layers)
-        super().__init__(runtime, [GinConv(runtime, *size, hidden=width) for size in sizes], dropout)
+    def __init__(self, runtime: Runtime, inputs: int, outputs: int, *, stack: StackConfig) -> None:
+        super().__init__(runtime, inputs, outputs, stack, partial(GinConv, runtime, hidden=stack.width))
 
 
 MODEL = GIN

@@ -44,8 +44,11 @@ def coarsen(problem: Problem, size: int, among: np.ndarray | None = None) -> Sma
     y = np.where((votes > 0).sum(1) == 1, votes.argmax(1), -1)
     if (y < 0).all():
         raise ValueError(f"each of the {len(y)} groups mixes classes or has no training node: ask for more nodes")
-    linked = (groups @ graph.adjacency[kept][:, kept] @ groups.T).toarray() > 0
-    np.fill_diagonal(linked, False)
+    # Two groups are linked by the mean weight of the edges between them.
+    within = graph.adjacency[kept][:, kept]
+    weights, counts = ((groups @ edges @ groups.T).toarray() for edges in (within, within > 0))
+    linked = weights / np.maximum(counts, 1)
+    np.fill_diagonal(linked, 0)
     x = problem.x
     sums = (groups @ x.matrix.matrix[kept]).toarray() if isinstance(x, SparseFeatures) else groups @ x[0, kept].numpy()
     return SmallGraph(

@@ -28,6 +28,7 @@ _COARSEN = Stage(
     seeded=False,
     gpu=False,
     cost=_cost,
+    uses_metric=False,
 )
 
 METHOD = condensing_method("Local variation coarsening by neighbourhoods", [_COARSEN], problems=_problems)

@@ -43,6 +43,7 @@ _MATCH = Stage(
     reads=["distill.nodes", "gcond"],
     varies=per_member_names(PARAMS),
     cost=_cost,
+    uses_metric=False,
 )
 
 METHOD = condensing_method("Condensation by matching an SGC's gradients", [_MATCH], PARAMS)

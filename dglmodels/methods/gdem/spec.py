@@ -159,6 +159,7 @@ METHOD = condensing_method(
             reads=["distill.nodes", "init"],
             varies=per_member_names(PARAMS),
             cost=_init_cost,
+            uses_metric=False,
         ),
         Stage(
             "distill",
@@ -167,6 +168,7 @@ METHOD = condensing_method(
             inputs=["spectrum", "init"],
             varies=per_member_names(PARAMS),
             cost=_distill_cost,
+            uses_metric=False,
         ),
     ],
     PARAMS,

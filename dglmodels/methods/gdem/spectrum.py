@@ -14,7 +14,8 @@ from dglmodels.data.components import largest_component
 from dglmodels.kernels.eigensolver import TOLERANCE, lowest_eigenpairs, residuals
 from dglmodels.kernels.hardware import forbid_tf32
 from dglmodels.kernels.sparse import Sparse
-from dglmodels.nn.graph import Block, Graph
+from dglmodels.nn.block import row_sums
+from dglmodels.nn.graph import Graph
 from dglmodels.spec.output import Output
 from dglmodels.task import Task
 
@@ -45,7 +46,7 @@ def find_spectrum(task: Task) -> Output:
 
 
 def laplacian(adjacency: sp.csr_array) -> sp.csr_array:
-    normalized = Block(adjacency, np.diff(adjacency.indptr), torch.device("cpu")).normalized.matrix
+    normalized = Graph(adjacency).block.normalized.matrix
     return (sp.eye_array(adjacency.shape[0], format="csr") - normalized).tocsr()
 
 
@@ -75,7 +76,7 @@ def solve(graph: Graph, pairs: int, among: np.ndarray | None = None, dense_below
 def _dense_ends(adjacency: sp.csr_array, pairs: int, device: torch.device) -> tuple[Tensor, Tensor]:
     size = adjacency.shape[0]
     # Built in float64, since rounding would split repeated eigenvalues at random.
-    scale = torch.from_numpy((np.diff(adjacency.indptr) + 1.0) ** -0.5).to(device)
+    scale = torch.from_numpy((row_sums(adjacency) + 1.0) ** -0.5).to(device)
     matrix = torch.from_numpy(adjacency.toarray()).to(device, torch.float64).fill_diagonal_(1)
     matrix.mul_(-scale[:, None]).mul_(scale)
     # On a CPU, NumPy's LAPACK takes half the time of torch's.

@@ -51,7 +51,7 @@ def fit_head(
     head = Linear(trainer.runtime, module.skip.weight.shape[2] if module else z.shape[2], labels.learning_task.outputs)
     optimizer = Adam(Group(head.parameters(), config.lr, config.weight_decay))
     phase = Phase(optimizer, lambda: [train.loss(classify(train_inputs))])
-    histories = trainer.train(head, [phase], config.epochs, val.selection(lambda: classify(val_inputs)))
+    histories = trainer.train(head, [phase], config.epochs, labels.selection(val, lambda: classify(val_inputs)))
     with torch.no_grad():
         return followed_by(module, Affine.of(head)) if module else Readout(Affine.of(head)), histories
 

@@ -84,4 +84,6 @@ def fit_jointly(
         alignment.optimizer_group(model.module),
     )
     phase = Phase(optimizer, losses, prepare=resample, replayable=backbone.is_replayable)
-    return trainer.train(model, [phase], training.epochs, on_validation_nodes(backbone, model.classify, problem))
+    return trainer.train(
+        model, [phase], training.epochs, on_validation_nodes(backbone, model.classify, problem, training)
+    )

@@ -6,7 +6,14 @@ from dataclasses import replace
 from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
 from dglmodels.classifier.spec import EXPORT_MODEL, model_types
 from dglmodels.methods.proxy_purifier.costs import align_cost, head_cost, joint_cost
-from dglmodels.methods.supervised.spec import BACKBONE, BACKBONE_PARAMS, BACKBONE_STAGE, sampling_params
+from dglmodels.methods.supervised.spec import (
+    BACKBONE,
+    BACKBONE_PARAMS,
+    BACKBONE_STAGE,
+    backbone_defaults,
+    sampling_params,
+)
+from dglmodels.metrics import CLASSIFICATION, LEARNING_TASKS
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import DATA_PARTS, DataInfo, Default, Method, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
@@ -142,11 +149,13 @@ def _defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     found = {name: Default(value, "joint mode") for name, value in joint.items()}
     if given.get("data.setting") == "inductive":
         found["align.nodes"] = Default("train", "follows data.setting", derived=True)
-    return found | BACKBONE.defaults(given, info)
+    return found | backbone_defaults(given, info)
 
 
 def _problems(config: Config, info: DataInfo) -> Iterator[str]:
     yield from BACKBONE.problems(config, info)
+    if config.get("analysis.diagnostics") and info.learning_task != CLASSIFICATION:
+        yield f"analysis.diagnostics draws margins between classes, and the task is {info.learning_task}"
     if config.get("align.mode") == "joint" and config["proxy.depth"] == 0:
         yield "proxy.depth = 0 leaves nothing to train jointly; align.weight = 0 is joint mode without text"
 
@@ -171,6 +180,7 @@ METHOD = Method(
             inputs=["backbone"],
             varies=_PER_MEMBER,
             when=_aligns,
+            uses_metric=False,
             cost=align_cost,
         ),
         Stage(
@@ -208,4 +218,5 @@ METHOD = Method(
     export=EXPORT_MODEL,
     export_types=model_types,
     is_control=_is_control,
+    learning_tasks=LEARNING_TASKS,
 )

@@ -9,7 +9,7 @@ from dglmodels.backbones.build import build_backbone
 from dglmodels.classifier.fit import FitConfig
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.classifier.readout import Readout
-from dglmodels.classifier.stored import load_predictor, scored_outputs
+from dglmodels.classifier.stored import calibrated_outputs, load_predictor, scored_outputs
 from dglmodels.methods.proxy_purifier.alignment import AlignConfig, align
 from dglmodels.methods.proxy_purifier.folding import fold
 from dglmodels.methods.proxy_purifier.head import HeadConfig, fit_head
@@ -43,11 +43,9 @@ def train_head(pack: Pack) -> list[Output]:
     module = Readout.from_weights(join_weights(aligned)) if aligned else None
     readout, histories = fit_head(pack.trainer, construct(HeadConfig, pack.section("head")), z, module, pack.labels)
     with torch.no_grad():
-        scores = pack.labels.score(readout.in_pieces(z))
-    return [
-        history.as_output(with_prefix("readout", readout.weights(member)), scores[member])
-        for member, history in enumerate(histories)
-    ]
+        outputs = readout.in_pieces(z)
+    weights = [with_prefix("readout", readout.weights(member)) for member in range(len(histories))]
+    return calibrated_outputs(outputs, pack.labels, weights, histories)
 
 
 def train_jointly(pack: Pack) -> list[Output]:
@@ -55,7 +53,7 @@ def train_jointly(pack: Pack) -> list[Output]:
     params, align_params = pack.section("backbone"), pack.section("align")
     width, classifier_input = params["width"], align_params["classifier_input"]
     model = JointModel(
-        build_backbone(runtime, problem.inputs, width, params),
+        build_backbone(runtime, problem.inputs, width, params, problem.graph.is_two_way),
         Linear(runtime, head_inputs(classifier_input, width, targets.width), problem.outputs),
         _new_module(pack, width, targets.width),
         Dropout(runtime, params["dropout"]),
@@ -76,7 +74,9 @@ def _frozen_embeddings(pack: Pack) -> Tensor:
         weights = task.inputs["backbone"]
         if id(weights) not in by_backbone:
             alone = Runtime(Members([task.seed], device=pack.device))
-            model = load_predictor(alone, problem.inputs, problem.outputs, task.section("backbone"), weights)
+            model = load_predictor(
+                alone, problem.inputs, problem.outputs, task.section("backbone"), weights, problem.graph.is_two_way
+            )
             by_backbone[id(weights)] = model.embed(problem.graph, problem.x)
     each = [by_backbone[id(inputs["backbone"])] for inputs in pack.inputs]
     return torch.cat(each) if len(each) > 1 else each[0]

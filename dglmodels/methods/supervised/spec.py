@@ -7,16 +7,40 @@ from dglmodels.backbones.cost import pass_cost
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.spec import EXPORT_MODEL, model_types
+from dglmodels.metrics import LEARNING_TASKS, REGRESSION
 from dglmodels.spec.config import Config
 from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
-from dglmodels.spec.method import Cost, DataInfo, Method, Stage
+from dglmodels.spec.method import Cost, DataInfo, Default, Method, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 
 BACKBONE = BackboneSection("backbone", BACKBONES, has_head=True)
 
 # Tuned on validation nodes by search_spaces/proxy_purifier/joint-search.yaml: of its winners, the one that is best
 # over both of its graphs and both of its splits.
-BACKBONE_PARAMS = BACKBONE.params(dropout=0.311, lr=5.205e-3, weight_decay=1.436e-3, epochs=200)
+BACKBONE_PARAMS = [
+    *BACKBONE.params(dropout=0.311, lr=5.205e-3, weight_decay=1.436e-3, epochs=200),
+    Param(
+        "backbone.patience",
+        int,
+        None,
+        "Stop after this many epochs without a better validation score; null trains all epochs",
+        at_least=1,
+        search=Range(20, 200, log=True),
+        per_member=True,
+    ),
+]
+
+
+_FEW_COLUMNS = 32
+
+
+def backbone_defaults(given: Config, info: DataInfo) -> dict[str, Default]:
+    """Words are redundant, so a model can spare some. A few measured columns are not, and dropout only blurs them."""
+    reads_quantities = info.features_have_units and given.get("data.features") != "text"
+    defaults = BACKBONE.defaults(given, info)
+    if (reads_quantities and info.features <= _FEW_COLUMNS) or info.learning_task == REGRESSION:
+        defaults["backbone.input_dropout"] = Default(0.0, "the data set")
+    return defaults
 
 
 def sampling_params(is_possible: Callable[[Config], bool] = lambda config: True) -> list[Param]:
@@ -68,8 +92,9 @@ METHOD = Method(
     [*BACKBONE_PARAMS, *sampling_params(), *ANALYSIS_PARAMS],
     [BACKBONE_STAGE, *analysis_stages("backbone", ["backbone"])],
     help="A backbone with a linear classifier, trained on labels alone",
-    defaults=BACKBONE.defaults,
+    defaults=backbone_defaults,
     problems=BACKBONE.problems,
     export=EXPORT_MODEL,
     export_types=model_types,
+    learning_tasks=LEARNING_TASKS,
 )

@@ -12,7 +12,7 @@ from dglmodels.task import Pack
 
 def train_backbone(pack: Pack) -> list[Output]:
     problem, params = pack.problem, pack.section("backbone")
-    backbone = build_backbone(pack.runtime, problem.inputs, params["width"], params)
+    backbone = build_backbone(pack.runtime, problem.inputs, params["width"], params, problem.graph.is_two_way)
     model = Classifier(backbone, Head(pack.runtime, params["width"], problem.outputs, params["dropout"]))
     histories = fit(pack.trainer, model, problem, construct(FitConfig, params))
     return scored_outputs(Predictor.of(model), problem, histories)

@@ -27,7 +27,7 @@ def recorded_curves(results: Results) -> Iterator[Picture]:
         curves = [results.curves(row, _SEEDS) for row in chosen]
         groups = defaultdict(list)
         for name, found in {name: found for each in curves for name, found in each.items()}.items():
-            other_score = wording.is_score(name) and results.manifest.metric not in name
+            other_score = wording.metric_in(name) not in (None, results.manifest.metric)
             if found[0].x_label == "epoch":
                 groups["training"].append(name)
             elif not other_score:
@@ -54,7 +54,7 @@ def recorded_curves(results: Results) -> Iterator[Picture]:
 def _chosen(results: Results, rows: Sequence[ScoredRow]) -> list[ScoredRow]:
     if len(rows) <= len(COLORS):
         return list(rows)
-    ranked = sorted(rows[1:], key=lambda row: -(row.mean(results.selection_metric) or 0))
+    ranked = sorted(rows[1:], key=lambda row: -results.merit(row))
     return [rows[0], *ranked[:3]]
 
 

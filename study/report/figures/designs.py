@@ -45,7 +45,7 @@ def _lines(results: Results, rows: Sequence[ScoredRow], name: str) -> dict[str, 
         if name in row.swept or (name in results.manifest.grid and row.coordinates[name] is not None):
             lines[results.describe(row, others)].append(row)
     drawn = {label: line for label, line in lines.items() if len(line) > 1 and any(row.is_complete for row in line)}
-    top = sorted(drawn, key=lambda label: -max(row.mean(results.selection_metric) or 0 for row in drawn[label]))
+    top = sorted(drawn, key=lambda label: -max(map(results.merit, drawn[label])))
     return {label: line for label, line in drawn.items() if label in top[: len(COLORS)]}
 
 
@@ -83,9 +83,10 @@ def differences(results: Results) -> Iterator[Picture]:
         color = {"better": COLORS[2], "worse": COLORS[1]}.get(comparison.verdict, GREY)
         mean, margin = comparison.difference.mean, comparison.difference.margin or 0
         axes.errorbar(factor * mean, place, xerr=factor * margin, fmt="o", color=color, markersize=4, capsize=2)
+    unit = " (points)" if wording.in_percent(results.score_metric) else ""
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(shown)), [shortened(results.name_of(row), 60) for row, _ in shown])
-    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {wording.words(results.score_metric)} (points)")
+    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {wording.words(results.score_metric)}{unit}")
     caption = f"Differences from the reference, paired by seed{intervals(results)} "
     caption += "Green is better and orange worse after Holm's correction; grey is not resolved."
     if len(shown) < len(results.comparisons):

@@ -54,7 +54,7 @@ def test_large_embeddings_are_read_in_half_precision(tmp_path, monkeypatch):
     ("changes", "message"),
     [
         ({"edges": np.array([[0, 1, 2], [1, 500, 3]])}, r"graph.npz, edge 1: \[1, 500\] names a node outside 0 to 119"),
-        ({"x": np.where(np.arange(120)[:, None] == 9, np.nan, DATA.x)}, r"graph.npz, node 9: `x` is nan in column 0"),
+        ({"x": np.where(np.arange(120)[:, None] == 9, np.inf, DATA.x)}, r"graph.npz, node 9: `x` is inf in column 0"),
         ({"val": MASKS["val"] | MASKS["train"]}, r"graph.npz, node \d+: this node is in both `train` and `val`"),
         ({"test": np.zeros(0, int)}, r"no node is in the `test` split"),
         ({"y": DATA.y[:-1]}, r"y has 119, x has 120"),
@@ -79,5 +79,5 @@ def test_splits_are_disjoint_labelled_and_drawn_from_the_seed(kind, sizes):
 
 
 def test_the_inductive_setting_keeps_no_edge_between_splits():
-    kept = separate(DATA.edges, DATA.nodes, make_split("given", DATA.y, DATA.roles, 0))
+    kept = DATA.edges[:, separate(DATA.edges, DATA.nodes, make_split("given", DATA.y, DATA.roles, 0))]
     assert 0 < kept.shape[1] < DATA.edges.shape[1] and np.array_equal(DATA.roles[kept[0]], DATA.roles[kept[1]])

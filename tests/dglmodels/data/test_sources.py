@@ -20,6 +20,7 @@ import scipy.sparse as sp
 import torch
 from ogb.nodeproppred import Evaluator
 
+from dglmodels.data.arrays import CSR_PARTS
 from dglmodels.data.catalog import CATALOG
 from dglmodels.data.download import RemoteFile
 from dglmodels.data.loading import load
@@ -27,7 +28,6 @@ from dglmodels.data.sources.planetoid import unpickle
 from dglmodels.data.splits import make_split
 from dglmodels.errors import DataError
 from dglmodels.training.labels import Labels
-from dglmodels.training.learning_task import Classification
 from tests.small import DATA
 
 TEXTS = [f"Title {node}. Abstract {node}" for node in range(DATA.nodes)]
@@ -42,6 +42,9 @@ IDS = {name: np.flatnonzero(DATA.roles == role) for role, name in enumerate(("tr
         ("planetoid/citeseer", (3327, 4552, 6), [120, 500, 1000]),
         ("planetoid/pubmed", (19717, 44324, 3), [60, 500, 1000]),
         ("squirrel", (5201, 198353, 5), [130, 130, 4941]),
+        ("minesweeper", (10000, 39402, 2), [5000, 2500, 2500]),
+        ("squirrel-filtered", (2223, 46998, 5), [1053, 718, 452]),
+        ("chameleon-filtered", (890, 8854, 5), [409, 287, 194]),
         ("./tables/citeseer", (3186, 4225, 6), None),
         ("./tables/arxiv-2023", (33868, 303379, 39), [19461, 4682, 668]),
         ("./prepared/cora.npz", (2708, 5278, 7), [1624, 542, 542]),
@@ -51,7 +54,7 @@ IDS = {name: np.flatnonzero(DATA.roles == role) for role, name in enumerate(("tr
 def test_real_graphs_have_their_published_counts(name, counts, split, real_data):
     data = load(real_data / name if name.startswith(".") else name)
     assert (data.nodes, data.edges.shape[1], len(data.class_names)) == counts
-    assert split == (None if data.roles is None else np.bincount(data.roles)[1:].tolist())
+    assert split == (None if data.roles is None else np.bincount(np.atleast_2d(data.roles)[0])[1:].tolist())
 
 
 @pytest.fixture
@@ -135,6 +138,13 @@ def layout(name, monkeypatch):
     adjacency = saved(sp.save_npz, sp.coo_matrix((np.ones(DATA.edges.shape[1]), DATA.edges), (DATA.nodes,) * 2))
     if name.startswith("ogbn"):
         return ogb_files(name.removeprefix("ogbn-"))
+    if CATALOG[name].files[0].path.startswith("heterophily"):
+        masks = {f"{part}_masks": [DATA.roles == role] * 10 for role, part in enumerate(IDS, 1)}
+        return [saved(np.savez, node_features=DATA.x, node_labels=DATA.y, edges=DATA.edges.T, **masks)]
+    if "gnn_benchmark" in CATALOG[name].reader:
+        matrices = {"adj": sp.load_npz(io.BytesIO(adjacency)).tocsr(), "attr": sp.csr_matrix(DATA.x)}
+        arrays = {f"{key}_{part}": getattr(matrix, part) for key, matrix in matrices.items() for part in CSR_PARTS}
+        return [zipped({"graph.npz": saved(np.savez, labels=DATA.y, **arrays)})]
     if name == "flickr":
         roles = json.dumps({key: ids.tolist() for key, ids in zip(("tr", "va", "te"), IDS.values())})
         files = {"adj_full.npz": adjacency, "feats.npy": saved(np.save, DATA.x), "role.json": roles}
@@ -163,6 +173,10 @@ def layout(name, monkeypatch):
     return pyg_file(monkeypatch, forms.get(name, lambda name, mask: (f"{name}_mask", mask)))
 
 
+def dense(x):
+    return x.toarray() if sp.issparse(x) else x
+
+
 def publish(mirror, name, contents):
     for file, content in zip(CATALOG[name].files, contents):
         (mirror.folder / file.path).parent.mkdir(exist_ok=True)
@@ -176,7 +190,7 @@ def test_a_publishers_layout_downloads_once_and_loads_twice(name, mirror, monkey
     publish(mirror, name, layout(name, monkeypatch))
     first, second = load(name), load(name)
     assert len(mirror.requests) == len(CATALOG[name].files)
-    assert np.array_equal(first.x, second.x) and first.edges.shape == DATA.edges.shape
+    assert np.array_equal(dense(first.x), dense(second.x)) and first.edges.shape == DATA.edges.shape
     if name == "twitch-gamers":
         assert np.array_equal(first.y, DATA.y % 2) and first.x.shape[1] == 7
         assert np.bincount(first.roles).tolist() == [0, 60, 30, 30]
@@ -184,16 +198,14 @@ def test_a_publishers_layout_downloads_once_and_loads_twice(name, mirror, monkey
         assert np.array_equal(np.bincount(first.y * 4 + first.roles), np.bincount(DATA.y * 4 + DATA.roles))
     else:
         assert np.array_equal(first.y, DATA.y) and np.array_equal(first.edges, DATA.edges)
-        assert first.x is None if name in ("instagram", "reddit-users") else np.array_equal(first.x, DATA.x)
-        assert first.roles is None if "random" in CATALOG[name].split else np.array_equal(first.roles, DATA.roles)
+        assert first.x is None if name in ("instagram", "reddit-users") else np.array_equal(dense(first.x), DATA.x)
+        assert first.roles is None if "random" in CATALOG[name].split else (first.roles == DATA.roles).all()
     assert first.texts == (TEXTS if "with text" in CATALOG[name].about else None)
 
 
 def test_accuracy_is_ogbs_and_importing_ogb_asks_for_no_update():
     logits = torch.randn(1, DATA.nodes, 3, generator=torch.Generator().manual_seed(0))
-    ours = Labels(DATA.y, Classification(3), [make_split("given", DATA.y, DATA.roles, 0)], True).score(logits)[0][
-        "test_accuracy"
-    ]
+    ours = Labels(DATA.y, [make_split("given", DATA.y, DATA.roles, 0)], True).score(logits)[0]["test_accuracy"]
     columns = {"y_true": DATA.y[IDS["test"], None], "y_pred": logits[0].argmax(1).numpy()[IDS["test"], None]}
     assert ours == Evaluator("ogbn-arxiv").eval(columns)["acc"]
     assert sys.modules["ogb.version"].check_outdated is None
@@ -224,7 +236,9 @@ def test_downloads_are_retried_and_checked_and_a_failure_says_what_to_do(mirror,
         load("cora")
 
 
-@pytest.mark.parametrize(("name", "message"), [("corra", "Did you mean cora"), ("ogbn-proteins", "112 labels a node")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("corra", "Did you mean cora"), ("ogbn-proteins", "its nodes have no features")]
+)
 def test_an_unknown_name(name, message):
     with pytest.raises(DataError, match=message):
         load(name)

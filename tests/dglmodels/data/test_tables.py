@@ -84,13 +84,13 @@ def test_other_column_names_and_chosen_features(tmp_path):
     [
         (NODES, EDGES + "\nb,zz\nyy,b\n", r"edges.csv, row 6: the target 'zz' is no id in nodes.csv"),
         (NODES + "b,EU,x,,1,1\n", EDGES, r"nodes.csv, row 7: the id 'b' already stands in row 5"),
-        (NODES.replace("1.25", "NaN"), EDGES, r"nodes.csv, row 3: the feature `score` is nan"),
-        (NODES.replace("1.25", ""), EDGES, r"nodes.csv, row 3: the feature `score` is empty"),
+        (NODES.replace("1.25", "inf"), EDGES, r"nodes.csv, row 3: the feature `score` is inf"),
         (
-            NODES.replace("1.25", "n/a"),
+            NODES.replace("1.25", "high"),
             EDGES,
-            r"nodes.csv, row 3: 'n/a' in the feature column `score` is not a plain number",
+            r"nodes.csv, row 3: 'high' in the feature column `score` is not a plain",
         ),
+        (NODES.replace("deep graph", '"deep graph'), EDGES, r"nodes.csv, row 4: a quote opens here and is not closed"),
         (NODES.replace("45", '"1,045"'), EDGES, r"nodes.csv, row 3: '1,045' .* is ambiguous.*decimal"),
         (NODES.replace(",val,", ",,"), EDGES, r"nodes.csv: no node is in the `val` split"),
         (NODES.replace(",val,", ",holdout,"), EDGES, r"nodes.csv, row 4: the split 'holdout' must be"),
@@ -127,7 +127,7 @@ def test_a_given_decimal_mark_never_swallows_the_other_one(tmp_path):
 
 
 def test_the_label_never_becomes_a_feature(tmp_path):
-    nodes = pd.DataFrame({"id": range(40), "topic": list("ab") * 20, "label": [0, 1] * 20, "size": range(40)})
+    nodes = pd.DataFrame({"id": range(40), "topic": list("ab") * 20, "label": [0, 1] * 20, "size": np.arange(40) % 7})
     assert read(tmp_path, nodes.to_csv(), "source,target", label="topic").feature_names == ("size",)
     with pytest.raises(DataError, match="`class_number` is the label by another name"):
         read(tmp_path, nodes.rename(columns={"label": "class_number"}).to_csv(), "source,target", label="topic")
@@ -145,7 +145,7 @@ def test_odd_edges_are_reported_once(tmp_path):
     data = read(tmp_path, edges=EDGES + "7,007\n7,007\nb,b\n")
     assert_clean(data)
     assert data.notes[-1] == (
-        "2 one-way edges were made two-way; 1 repeated edges were merged; "
+        "2 one-way edges were made two-way, unless data.direction is set; 1 repeated edges were merged; "
         "1 self-loops were dropped; 1 nodes have no edge"
     )
 
