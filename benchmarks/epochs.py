@@ -31,6 +31,14 @@ from study.spec.study import load_study
 from study.worker.execute import Executor, take_over_process
 
 GLOBAL_MODELS = [name for name, spec in BACKBONES.items() if spec.attends_to_all_nodes]
+DEEP_GCN = {
+    "backbone.layers": 12,
+    "backbone.width": 64,
+    "backbone.residual": True,
+    "backbone.norm": "batch",
+    "backbone.dropout": 0.2,
+    "backbone.input_dropout": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,18 @@ class Case:
     plain_epochs: int = 1
     epochs: int | None = None
     """Ours, for stages whose epochs are cheap and many."""
+    metric: str = "accuracy"
 
 
 def cases(path: Path) -> Iterator[Case]:
     data = plain.load(str(path))
-    supervised = partial(plain_models.supervised, Graph.from_edges(np.load(path)["edges"], len(data.y)).dgl, data)
+    graph = Graph.from_edges(np.load(path)["edges"], len(data.y)).dgl
+    supervised = partial(plain_models.supervised, graph, data)
     for model in ("gcn", "sage", "gat", "gin", *GLOBAL_MODELS):
         beside = None if model in GLOBAL_MODELS else partial(supervised, model, head=True)
         yield Case(model, "supervised", "backbone", {"backbone.model": model}, beside)
+    beside = partial(plain_models.deep_gcn, graph, data, 10)
+    yield Case("deep GCN", "supervised", "backbone", DEEP_GCN, beside, 10, 100, "roc_auc")
     for model in (name for name in EVALUATOR.backbones if name != "mlp"):
         beside, epochs = partial(supervised, model, head=False), 200 if model == "sgc" else None
         yield Case(f"evaluator {model}", "whole", "evaluate", {"evaluate.model": model}, beside, epochs=epochs)
@@ -72,7 +84,9 @@ def cases(path: Path) -> Iterator[Case]:
 
 def stage_seconds(path: Path, case: Case, epochs: int, stored: dict[str, object]) -> float:
     params = {**case.params, f"{'backbone' if case.stage == 'joint' else case.stage}.epochs": epochs}
-    study = load_study({"method": case.method, "dataset": str(path), "seeds": 1, "params": params})
+    study = load_study(
+        {"method": case.method, "dataset": str(path), "seeds": 1, "metric": case.metric, "params": params}
+    )
     (cell,) = Blueprint(study, "fast").design_cells()
     executor = Executor(WorkerOptions(device="cpu"), cell.dataset.arrays)
     take_over_process(threads=1)

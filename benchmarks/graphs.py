@@ -21,14 +21,14 @@ def save_graph(name: str, path: Path) -> Path:
     """As one .npz file, with dense features and random text embeddings of width 384."""
     size = int(name.removeprefix("generated:")) if name.startswith("generated:") else 0
     data = generate(size, 9 * size, 40, 128) if size else load(name)
-    features = raw_features(name, data)[0]
+    features, roles = raw_features(name, data)[0], np.atleast_2d(data.roles)[0]
     np.savez(
         path,
         edges=data.edges,
         x=features if isinstance(features, np.ndarray) else features.toarray(),
         y=data.y,
         text=np.random.default_rng(0).standard_normal((data.nodes, 384), np.float32),
-        **{part: np.flatnonzero(data.roles == role) for role, part in enumerate(("train", "val", "test"), 1)},
+        **{part: np.flatnonzero(roles == role) for role, part in enumerate(("train", "val", "test"), 1)},
     )
     return path
 

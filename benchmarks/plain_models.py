@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from baseline.plain import Graph, ProxyPurifier, distill, evaluate, gaussian_kl
+from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
 
@@ -88,6 +89,36 @@ def supervised(graph: dgl.DGLGraph, data: Graph, model: str, head: bool, joint: 
             (classify.eval()(net.eval()(x))[data.val].argmax(1) == y[data.val]).float().mean().item()
 
     return epoch
+
+
+class DeepGCN(nn.Module):
+    """Luo et al.'s GCN for Minesweeper: 12 layers of width 64, with residuals and batch norm."""
+
+    def __init__(self, inputs: int, classes: int) -> None:
+        super().__init__()
+        widths = [inputs] + [64] * 11
+        self.convs = nn.ModuleList(dgl.nn.GraphConv(width, 64) for width in widths)
+        self.residuals = nn.ModuleList(nn.Linear(width, 64) for width in widths)
+        self.norms = nn.ModuleList(nn.BatchNorm1d(64) for _ in widths)
+        self.classify = nn.Linear(64, classes)
+
+    def forward(self, graph: dgl.DGLGraph, h: Tensor) -> Tensor:
+        for conv, residual, norm in zip(self.convs, self.residuals, self.norms):
+            h = F.dropout(norm(conv(graph, h) + residual(h)).relu(), 0.2, self.training)
+        return self.classify(h)
+
+
+def deep_gcn(graph: dgl.DGLGraph, data: Graph, epochs: int) -> Callable[[], object]:
+    net, looped, x, y = DeepGCN(data.x.shape[1], data.classes), dgl.add_self_loop(graph), data.x, data.y
+    step = stepper(net)
+
+    def epoch() -> None:
+        step(F.cross_entropy(net.train()(looped, x)[data.train], y[data.train]))
+        with torch.no_grad():
+            probabilities = net.eval()(looped, x)[data.val].softmax(1)
+        roc_auc_score(y[data.val], probabilities[:, 1] if data.classes == 2 else probabilities, multi_class="ovr")
+
+    return lambda: [epoch() for _ in range(epochs)]
 
 
 def alignment(text: Tensor, batch_size: int | None = None, mmd: bool = False) -> Callable[[], None]:

@@ -12,7 +12,7 @@ from dglmodels.backbones.base import Backbone
 from dglmodels.kernels.adam import PerMember
 from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features
-from dglmodels.nn.layers import BatchNorm, Dropout, LayerNorm, Linear, layer_sizes
+from dglmodels.nn.layers import BatchNorm, Dropout, LayerNorm, Linear, layer_sizes, plus_linear_of_targets
 from dglmodels.nn.runtime import Runtime
 
 
@@ -76,8 +76,9 @@ class Layered(Backbone):
         earlier_layers = []
         for depth, block in enumerate(graph.blocks(self.hops)):
             if depth:
-                earlier_layers.append(h.relu_())
-                h = self.drop(h)
+                if self._sums_layers:
+                    earlier_layers.append(h.relu())
+                h = self.drop(h).relu_()  # the two commute, and this order keeps one tensor less for the gradient
             h = self._layer(depth, block, h)
         outputs: Tensor = h
         if self._sums_layers:
@@ -89,17 +90,11 @@ class Layered(Backbone):
     def _layer(self, depth: int, block: Block, h: Features) -> Tensor:
         outputs: Tensor = self.layers[depth](block, h)
         if self.residuals:
-            outputs = plus_linear_of_targets(outputs, h, self.residuals[depth])
+            residual: Any = self.residuals[depth]
+            outputs = plus_linear_of_targets(outputs, h, residual)
         if self.norms:
             outputs = self.norms[depth](outputs)
         return outputs
-
-
-def plus_linear_of_targets(outputs: Tensor, h: Features, linear: Any) -> Tensor:
-    """outputs + H W, where the outputs [M, targets, F] have only the first of H's rows."""
-    targets = outputs.shape[1]
-    own: Tensor = linear(h[:, :targets] if isinstance(h, Tensor) else h)
-    return outputs + own[:, :targets]
 
 
 class BothWays(nn.Module):

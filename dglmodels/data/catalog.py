@@ -77,7 +77,7 @@ def _from_dgl(name: str, about: str, credit: str) -> Source:
 
 def _heterophilous(file: str, about: str, metric: str = "accuracy", sha256: str | None = None) -> Source:
     return Source(
-        reader="arrays:read_npz",
+        reader="sources.heterophily:read",
         files=[RemoteFile(f"heterophily/{file}.npz", f"{_HETEROPHILY}/{file}.npz", sha256)],
         about=about,
         split="the publisher's ten",

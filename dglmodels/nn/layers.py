@@ -60,6 +60,15 @@ class Linear(nn.Module):
         return affine(x, self.weight, self.bias, self.precision.dtype)
 
 
+def plus_linear_of_targets(outputs: Tensor, h: Features, linear: Linear) -> Tensor:
+    """outputs + H W, where the outputs [M, targets, F] are a fresh result, and have only the first of H's rows."""
+    targets = outputs.shape[1]
+    if isinstance(h, Tensor) and h.shape[0] == outputs.shape[0] and h.shape[2] == linear.weight.shape[1]:
+        return add_linear_(outputs, h if h.shape[1] == targets else h[:, :targets], linear.weight)
+    own: Tensor = linear(h)
+    return outputs + own[:, :targets]
+
+
 def layer_sizes(inputs: int, width: int, outputs: int, layers: int) -> list[tuple[int, int]]:
     """Each layer's inputs and outputs, where all hidden ones have `width`."""
     if not layers:
