@@ -16,6 +16,11 @@ from dglmodels.training.labels import Labels
 from dglmodels.training.problem import Problem
 
 DATA = generate(nodes=120, edges=170, classes=3, words=40, text_width=12)
+LABELS = {
+    "classification": np.minimum(DATA.y, 1),
+    "multilabel": np.stack([DATA.y == 0, DATA.y < 2], 1).astype(np.int8),
+    "regression": (100 * DATA.y + DATA.x.sum(1))[:, None].astype(np.float32),
+}
 CPU = torch.device("cpu")
 
 
@@ -36,6 +41,12 @@ def runtime(*seeds, dtype=torch.float32):
 def defaults(method, section_name):
     """One section of a built-in method's declared defaults."""
     return section({param.name: param.default for param in built_in_method(method).params}, section_name)
+
+
+def backbone_params(model, **changes):
+    declared = {name: value for name, value in defaults("supervised", "backbone").items() if "*" not in name}
+    small = {"model": model, "width": 16, "order": 3, "parts": 5, "epochs": 20, "dropout": 0.1, "lr": 0.02}
+    return declared | small | changes
 
 
 def dense_smoothing(data=DATA):

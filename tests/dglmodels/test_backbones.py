@@ -28,7 +28,7 @@ from dglmodels.nn.graph import DenseGraph, Graph
 from dglmodels.spec.config import construct
 from dglmodels.spec.params import Param
 from dglmodels.training.loop import Trainer
-from tests.small import DATA, close, defaults, dense_smoothing, problem, runtime
+from tests.small import DATA, backbone_params, close, dense_smoothing, problem, runtime
 
 X = torch.tensor(DATA.x)
 GRAPH = dgl.to_bidirected(dgl.graph(tuple(DATA.edges), num_nodes=DATA.nodes))
@@ -47,13 +47,6 @@ class OwnNet(torch.nn.Module):
         return self.conv(graph, torch.dropout(self.norm(x), 0.2, self.training), edge_weight=edge_weight)
 
 
-def params(model, **changes):
-    small = {"model": model, "width": 16, "order": 3, "parts": 5, "epochs": 20, "dropout": 0.1, "lr": 0.02}
-    return (
-        {name: value for name, value in defaults("supervised", "backbone").items() if "*" not in name} | small | changes
-    )
-
-
 def trained(settings, small, dtype=torch.float32):
     pack = runtime(dtype=dtype)
     net = Classifier(build_backbone(pack, 40, 16, settings), Head(pack, 16, 3, settings["dropout"]))
@@ -62,7 +55,7 @@ def trained(settings, small, dtype=torch.float32):
 
 
 def backbone(model, outputs=16, **changes):
-    net = build_backbone(runtime(), 40, outputs, params(model, **changes)).eval()
+    net = build_backbone(runtime(), 40, outputs, backbone_params(model, **changes)).eval()
     with torch.no_grad():
         for parameter in net.parameters():  # biases start at 0, where a mistake would hide
             parameter += 0.1 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(1))
@@ -201,7 +194,7 @@ class TestContract:
 
     @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
     def test_it_learns_and_its_stored_weights_score_the_same(self, model, dtype):
-        small, settings = problem(split="random"), params(model, epochs=60)
+        small, settings = problem(split="random"), backbone_params(model, epochs=60)
         net, history = trained(settings, small, dtype)
         losses = history.curves["loss"].y
         assert losses[-1] < 0.8 * losses[0]
@@ -224,7 +217,7 @@ def test_sampling_every_neighbour_is_exact_and_sampling_few_learns(model):
     net, small, nodes = backbone(model), problem(split="random"), np.array([7, 3, 50])
     field = small.graph.sample(nodes, 2, 1000, seed=0)
     close(net(field, feature_rows(small.x, field.nodes)), net(small.graph, small.x)[:, nodes])
-    settings = params(model, batch_size=20, fanout=2, epochs=12)
+    settings = backbone_params(model, batch_size=20, fanout=2, epochs=12)
     first, second = (trained(settings, small)[1] for _ in range(2))
     assert first == second
     assert first.curves["loss"].y[-1] < 0.9 * first.curves["loss"].y[0]

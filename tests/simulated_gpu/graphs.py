@@ -32,7 +32,8 @@ class Graph:
             self.gpu.wait(op)
         given = dict(zip((argument.name for argument in op._schema.arguments), values)) | options
         for argument in op._schema.arguments:
-            if argument.alias_info and argument.alias_info.is_write:
+            # Batch norm's schema does not declare that it writes its running averages.
+            if (argument.alias_info and argument.alias_info.is_write) or argument.name.startswith("running_"):
                 self.overwritten += [(tensor, tensor.clone()) for tensor in tensors_in(given.get(argument.name))]
         result = op(*values, **options)
         is_launch = not (op.is_view or torch.Tag.inplace_view in op.tags or name_of(op) in ALLOCATIONS)

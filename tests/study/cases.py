@@ -13,6 +13,12 @@ from tests.small import DATA, close
 BACKBONE = {"backbone.width": 16, "backbone.epochs": 20}
 ALIGN = BACKBONE | {"purifier.width": 8, "align.epochs": 20, "head.epochs": 20}
 JOINT = BACKBONE | {"purifier.width": 8, "purifier.depth": 2, "align.mode": "joint"}
+SWITCHES = {
+    "backbone.residual": True,
+    "backbone.norm": "batch",
+    "backbone.input_linear": True,
+    "backbone.jumping_knowledge": True,
+}
 EVALUATE = {"evaluate.epochs": 20, "distill.nodes": 9}
 NARROW = EVALUATE | {"evaluate.width": 16}
 GDEM = {
@@ -34,6 +40,11 @@ CASES = {
         )
         for model in BACKBONES
     },
+    "switches": (
+        "supervised",
+        BACKBONE | SWITCHES | {"backbone.model": "sage", "data.direction": "both"},
+        {"backbone.input_dropout": [0.2, 0], "backbone.patience": [3, 50]},
+    ),
     "frozen": ("proxy_purifier", ALIGN, {"align.kl_weight": [0.1, 1e-3]}),
     "closed form": (
         "proxy_purifier",
@@ -77,15 +88,16 @@ CASES = {
 }
 
 
-def save_graph(path, y=None, data=DATA):
+def save_graph(path, y=None, data=DATA, **more):
     roles = {name: data.roles == role for role, name in enumerate(("train", "val", "test"), 1)}
-    np.savez(path, edges=data.edges, x=data.x, y=data.y if y is None else y, text=data.text, **roles)
+    np.savez(path, edges=data.edges, x=data.x, y=data.y if y is None else y, text=data.text, **roles, **more)
     return str(path)
 
 
-def cells_of(case, graph, seeds=2, **more):
+def cells_of(case, graph, seeds=2, metric=None, **more):
     method, params, grid = CASES[case]
-    study = load_study({"method": method, "dataset": graph, "seeds": seeds, "params": params | more, "grid": grid})
+    source = {"method": method, "dataset": graph, "seeds": seeds, "metric": metric}
+    study = load_study(source | {"params": params | more, "grid": grid})
     return Blueprint(study, "float32").design_cells()
 
 

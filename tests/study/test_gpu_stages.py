@@ -2,13 +2,15 @@
 
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 import torch
 
 from study.in_process import run_packed
 from study.options import WorkerOptions
 from tests.simulated_gpu.cuda import simulated_gpu
-from tests.study.cases import CASES, assert_same_losses, cells_of, run
+from tests.small import DATA, LABELS
+from tests.study.cases import CASES, assert_same_losses, cells_of, run, save_graph
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 REAL = pytest.param("real", marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")])
@@ -78,3 +80,22 @@ def test_analyses_sampling_and_dense_features_run(case, params, precision, graph
         found = run_captured(cells, precision)
     assert_same_losses(found, expected, 1e-3 if precision == "float32" else 0.1)
     assert all(found[key].metrics.keys() == result.metrics.keys() for key, result in expected.items())
+
+
+@pytest.mark.parametrize("precision", ["float32", "fast"])
+@pytest.mark.parametrize(
+    ("case", "task", "metric"),
+    [
+        ("gat", "classification", "roc_auc"),
+        ("gdem", "classification", "macro_f1"),
+        ("joint", "multilabel", "average_precision"),
+        ("frozen", "regression", "mae"),
+    ],
+)
+def test_other_tasks_and_metrics_run_on_weighted_edges(case, task, metric, precision, tmp_path, a_gpu):
+    graph = save_graph(tmp_path / "graph.npz", LABELS[task], weight=np.linspace(1, 3, DATA.edges.shape[1]))
+    cells = cells_of(case, {"path": graph, "task": task}, seeds=1, metric=metric)
+    expected = run(cells, width=8)
+    with a_gpu():
+        found = run_captured(cells, precision)
+    assert_same_losses(found, expected, 1e-3 if precision == "float32" else 0.1)

@@ -13,7 +13,7 @@ from study.parcel import Parcel
 from study.spec.study import load_study
 from study.store.records import cell_metrics
 from study.worker.execute import Executor
-from tests.small import DATA
+from tests.small import DATA, LABELS
 from tests.study.cases import BACKBONE, CASES, assert_same_losses, cells_of, run, save_graph
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -147,3 +147,16 @@ def test_resuming_from_any_checkpoint_gives_the_same_bits(case, epochs, graph, m
             # Only the training that was under way resumes. An earlier one of the stage, GDEM's perceptron, runs again.
             _, resumed_epoch = load(after_each_epoch[done - 1])["position"]
             assert len(later) == len(after_each_epoch) - resumed_epoch
+
+
+@pytest.mark.parametrize(
+    ("task", "metric"), [("classification", "macro_f1"), ("multilabel", "roc_auc"), ("regression", "r2")]
+)
+def test_thresholds_and_units_owe_nothing_to_test_labels(task, metric, tmp_path):
+    y, found = LABELS[task], []
+    changed = y.copy()
+    changed[DATA.roles == 3] = 9 * y[DATA.roles == 3] if task == "regression" else 1 - y[DATA.roles == 3]
+    for name, labels in (("real", y), ("changed", changed)):
+        dataset = {"path": save_graph(tmp_path / f"{name}.npz", labels), "task": task}
+        found.append([bytes(each.tensors) for each in run(cells_of("frozen", dataset, 1, metric)[:1]).values()])
+    assert found[0] == found[1] and b"calibration" in found[0][-1]

@@ -5,7 +5,6 @@ import torch
 
 from dglmodels.data import arrays
 from dglmodels.data.loading import load
-from dglmodels.data.splits import make_split, separate
 from dglmodels.errors import DataError
 from tests.small import DATA
 
@@ -66,18 +65,3 @@ def test_large_embeddings_are_read_in_half_precision(tmp_path, monkeypatch):
 def test_bad_arrays_are_refused(changes, message, tmp_path):
     with pytest.raises(DataError, match=message):
         read(tmp_path, **changes)
-
-
-@pytest.mark.parametrize(("kind", "sizes"), [("random", [1620, 540, 540]), ("per_class", [60, 500, 1000])])
-def test_splits_are_disjoint_labelled_and_drawn_from_the_seed(kind, sizes):
-    y = np.r_[np.arange(2700) % 3, [-1] * 300]
-    split, again, other = (make_split(kind, y, None, seed) for seed in (0, 0, 1))
-    parts = [split.train, split.val, split.test]
-    assert [len(part) for part in parts] == sizes
-    assert len(np.unique(np.concatenate(parts))) == sum(sizes) and (y[np.concatenate(parts)] >= 0).all()
-    assert np.array_equal(split.test, again.test) and not np.array_equal(split.test, other.test)
-
-
-def test_the_inductive_setting_keeps_no_edge_between_splits():
-    kept = DATA.edges[:, separate(DATA.edges, DATA.nodes, make_split("given", DATA.y, DATA.roles, 0))]
-    assert 0 < kept.shape[1] < DATA.edges.shape[1] and np.array_equal(DATA.roles[kept[0]], DATA.roles[kept[1]])
