@@ -114,4 +114,6 @@ def assert_same_losses(ours, theirs, tolerance=1e-4):
     assert ours.keys() == theirs.keys()
     for key, result in ours.items():
         if "loss" in result.curves:
-            close(result.curves["loss"].y[:20], theirs[key].curves["loss"].y[:20], tolerance)
+            losses = result.curves["loss"].y[:20], theirs[key].curves["loss"].y[:20]
+            epochs = min(map(len, losses))  # with patience, rounding can move the last epoch
+            close(losses[0][:epochs], losses[1][:epochs], tolerance)
