@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dglmodels.data.table_dates import as_dates
 from dglmodels.data.table_file import NO_VALUE, Table
 from dglmodels.errors import DataError
 
@@ -20,7 +20,7 @@ _AMBIGUOUS = 'is ambiguous: its mark may part decimals or thousands. Set `decima
 
 
 def is_numeric(table: Table, name: str) -> bool:
-    return holds_numbers(table, name) or _as_dates(table, name) is not None
+    return holds_numbers(table, name) or as_dates(table, name) is not None
 
 
 def holds_numbers(table: Table, name: str) -> bool:
@@ -38,7 +38,7 @@ def numbers(
 ) -> np.ndarray:
     """An empty value is NaN, and a date counts the seconds since 1970. `role` names the column in errors."""
     column = table.columns[name]
-    if (dates := _as_dates(table, name)) is not None:
+    if (dates := as_dates(table, name)) is not None:
         column = pc.divide(pc.cast(pc.cast(dates, pa.int64()), pa.float64(), safe=False), 1e6)
     elif table.is_text(name):
         column = _parse(table, name, decimal, role, also_empty)
@@ -53,19 +53,6 @@ def numbers(
             f"{table.at(row)}: the {role} `{table.names[name]}` is {column[row].as_py()}; it must be finite"
         )
     return values
-
-
-def _as_dates(table: Table, name: str) -> Any:
-    """The column as timestamps, if it holds dates. Of text, only the ISO form counts: any other may be ambiguous."""
-    column = table.columns[name]
-    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        return pc.cast(column, pa.timestamp("us"), safe=False)
-    if table.is_text(name) and pc.any(pc.match_substring_regex(column[:1000], r"^\s*\d{4}-\d\d-\d\d")).as_py():
-        values = _spelled_as_numbers(table, name)
-        for zone in (None, "UTC"):
-            with suppress(pa.ArrowInvalid):
-                return pc.cast(pc.if_else(pc.equal(values, ""), None, values), pa.timestamp("us", zone))
-    return None
 
 
 def _spelled_as_numbers(table: Table, name: str, also_empty: Sequence[str] = ()) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from torch_geometric.data import Data
 
 from dglmodels.data.features import raw_features
 from dglmodels.data.loading import load
@@ -14,16 +15,6 @@ from study.data.saved_graphs import with_saved_graphs
 from tests.small import DATA
 
 WEIGHTS = np.linspace(0.5, 1, DATA.edges.shape[1], dtype=np.float32)
-
-
-class Data:
-    """What is used of PyG's class."""
-
-    def __init__(self, **fields):
-        vars(self).update(fields)
-
-    def to_dict(self):
-        return dict(vars(self))
 
 
 def in_dgl():

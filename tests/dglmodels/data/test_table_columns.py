@@ -135,3 +135,14 @@ def test_twitch_engb_is_read_after_one_error(real_data):
     data = load(real_data / "twitch-engb", id="new_id", label="mature", **files)
     assert (data.nodes, data.edges.shape[1], data.feature_names) == (7126, 35324, ("days", "partner", "views"))
     assert sp.issparse(raw_features("twitch", data)[0])
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d.%m.%Y %H:%M", "%B %d, %Y", "%d-%b-%Y"])
+def test_dates_are_read_in_any_form_that_tells_the_day_from_the_month(form, read):
+    dates = pd.date_range("2020-01-01", periods=90, freq="5D")
+    assert np.array_equal(read({"joined": dates.strftime(form)}).x, read({"joined": dates}).x)
+
+
+def test_dates_that_may_start_with_the_day_or_the_month_are_refused(read):
+    with pytest.raises(DataError, match=r"row 3: the date '01/02/2020' .* may start with the day or the month"):
+        read({"joined": pd.date_range("2020-01-01", periods=90, freq="MS").strftime("%d/%m/%Y")})
