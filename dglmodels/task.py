@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglmodels.adapters.inputs import GraphInput
 from dglmodels.data.scaling import Scaling
 from dglmodels.nn.features import Features, to_dense
 from dglmodels.nn.graph import Graph
@@ -112,8 +113,14 @@ class Task:
 
     @property
     def graph(self) -> Any:
-        """The DGLGraph, on the CPU, without self-loops. If undirected, it has both directions of each edge."""
-        return self.pack.graph.dgl.clone()
+        """The DGLGraph that a backbone gets: with self-loops, and for features on this task's device."""
+        from dglmodels.adapters.dgl_graph import dgl_serves
+
+        graph = GraphInput.of(self.pack.graph.block, has_loops=True, is_normalized=False, device=self.device)
+        structure = graph.dgl(is_fast=False, does_all=not dgl_serves(self.device))
+        if (weights := graph.weights()) is not None:
+            structure.edata["weight"] = weights
+        return structure
 
     @property
     def features(self) -> Tensor:

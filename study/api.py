@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from study.data.saved_graphs import with_saved_graphs
+from study.data.python_values import as_file_values
 from study.errors import StudyError
 from study.options import Options
 from study.spec.study import Study, load_study
@@ -33,13 +33,13 @@ def run(
     `options` are those of `study run`: device, precision, address, cpus, gpus, threads, pack and retry_failed.
     A bad study raises StudyError. Failed cells raise nothing: see `Results.cells` and `Results.run`.
     """
-    from study.design.blueprint import Blueprint
+    from study.engine.blueprints import blueprint_for
     from study.engine.run import Run, command_line
     from study.progress import Progress
 
     study, run_options = _prepare(source, set, only, results, options)
     command = command_line(study, [f"{key}={inline(value)}" for key, value in (set or {}).items()], run_options)
-    blueprint = Blueprint(study, run_options.precision, run_options.only)
+    blueprint = blueprint_for(study, run_options)
     return Run(blueprint, run_options, command, Progress(study.name, quiet)).execute()
 
 
@@ -74,5 +74,5 @@ def _prepare(
     for name, given in (("set", overrides), ("only", only)):
         if not isinstance(given, Mapping | None):
             raise StudyError(f'{name}={given!r}: must be a mapping, such as {{"align.lr": 0.01}}')
-    study = load_study(with_saved_graphs(source), list(with_saved_graphs(overrides or {}).items()))
+    study = load_study(as_file_values(source), list(as_file_values(overrides or {}).items()))
     return study, Options(results=Path(results).expanduser().absolute(), only=list((only or {}).items()), **options)

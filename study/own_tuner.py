@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from dglmodels.spec.output import uses_test_labels
+from study.data.python_values import as_file_values
 from study.design.blueprint import Blueprint
 from study.in_process import run_cell
 from study.options import WorkerOptions
@@ -37,7 +38,7 @@ def trainable(
 
 
 def _train(config: Mapping[str, Any], folder: Path, precision: str, test_scores: bool) -> dict[str, float]:
-    params = dict(config)
+    params = as_file_values(config)
     seed = params.pop("seed", 0)
     document: dict[str, Any] = {
         key: params.pop(key) for key in ("method", "dataset", "seeds", "metric") if key in params

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from dglmodels.spec.method import Cost
+from study.usercode.models import OwnModel
 from study.usercode.snapshot import UserCode
 
 
@@ -62,8 +63,8 @@ class PlannedTask:
     data: DataSpec
     function_code: UserCode | None
     """Where the function is a user's."""
-    class_code: Mapping[str, UserCode]
-    """For each parameter that names a class in a user's file."""
+    own_models: Mapping[str, OwnModel]
+    """For each parameter that names a model from outside this project."""
     pack_key: str
     """Tasks with the same one can train as one pack."""
     takes_pack: bool
@@ -80,7 +81,7 @@ class PlannedTask:
     @property
     def user_code(self) -> list[UserCode]:
         own = [self.function_code] if self.function_code else []
-        return [*own, *self.class_code.values()]
+        return [*own, *(code for model in self.own_models.values() for code in model.codes)]
 
     @property
     def expected_bytes(self) -> float:

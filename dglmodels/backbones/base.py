@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from torch import Tensor, nn
 
-from dglmodels.kernels.adam import Group, PerMember
+from dglmodels.kernels.optimizer import Group, PerMember
 from dglmodels.nn.features import Features
-from dglmodels.nn.graph import Graph
+from dglmodels.nn.graph import Graph, Structure
 from dglmodels.nn.runtime import Runtime
 from dglmodels.training.problem import View
 
@@ -48,6 +49,13 @@ class Backbone(nn.Module):
         if self.hops is None:
             return view
         return view.precomputed(self.hops, self.linear_hops, self.runtime.precision.dtype)
+
+    def sample(self, graph: Graph, outputs: np.ndarray, fanout: int, seed: int) -> tuple[Structure, np.ndarray]:
+        """A sample of the graph around some nodes, and its nodes, those first."""
+        if self.hops is None:
+            raise ValueError("neighbour sampling needs a backbone with a fixed number of hops")
+        field = graph.sample(outputs, self.hops, fanout, seed)
+        return field, field.nodes
 
     def supervise(self, view: View, classify: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
         """The training loss [M], and the backbone's outputs."""

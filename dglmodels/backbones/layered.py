@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from dglmodels.backbones.base import Backbone
-from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features
 from dglmodels.nn.layers import BatchNorm, Dropout, LayerNorm, Linear, layer_sizes, plus_linear_of_targets
@@ -30,6 +30,13 @@ class StackConfig:
     jumping_knowledge: bool | None = None
     two_way: bool = False
     """Whether the graph keeps its in- and out-neighbours apart."""
+
+
+class Layer(nn.Module):
+    """One hop, built as `(runtime, inputs, outputs, ...)`.
+
+    `forward(block, h)` maps h [M or 1, sources, inputs] to a new tensor [M, targets, outputs].
+    """
 
 
 class Layered(Backbone):
@@ -74,7 +81,7 @@ class Layered(Backbone):
         if self.input_linear:
             h = self.drop(self.input_linear(h))
         earlier_layers = []
-        for depth, block in enumerate(graph.blocks(self.hops)):
+        for depth, block in enumerate(graph.blocks(len(self.layers))):
             if depth:
                 if self._sums_layers:
                     earlier_layers.append(h.relu())

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dglmodels.backbones.mlp.model import MLP
-from dglmodels.kernels.adam import Group, PerMember
+from dglmodels.kernels.optimizer import Group, PerMember
 from dglmodels.nn.features import Features
 from dglmodels.nn.runtime import Runtime
 

@@ -9,13 +9,14 @@ from functools import cached_property
 
 from dglmodels.backbones import model_module
 from dglmodels.backbones.cost import Workload
-from dglmodels.backbones.custom.spec import SPEC as CUSTOM
+from dglmodels.backbones.custom.spec import LIBRARY_LAYER, OWN_LAYER, OWN_MODULE, WITH_A_HEAD
 from dglmodels.backbones.spec import LAYERS, SWITCHES, BackboneSpec
 from dglmodels.metrics import CLASSIFICATION
 from dglmodels.spec import usual_params
 from dglmodels.spec.config import Config, section
 from dglmodels.spec.method import DataInfo, Default
-from dglmodels.spec.params import Param, is_code
+from dglmodels.spec.model_names import is_library_layer, is_own_model
+from dglmodels.spec.params import Param
 
 WIDTH = 256
 DEFAULT_MODEL = "gcn"
@@ -47,11 +48,15 @@ class BackboneSection:
 
     def spec(self, config: Config) -> BackboneSpec:
         model = config[f"{self.name}.model"]
-        return CUSTOM if is_code(model) else self.backbones[model]
+        if not is_own_model(model):
+            return self.backbones[model]
+        if is_library_layer(model):
+            return LIBRARY_LAYER
+        return OWN_LAYER if config.get(f"{self.name}.stacked") else OWN_MODULE
 
     def defaults(self, given: Config, info: DataInfo) -> dict[str, Default]:
         model = given.get(f"{self.name}.model", DEFAULT_MODEL)
-        spec, merged = self.backbones.get(model, CUSTOM), {param.name: param for param in self._declared_params}
+        spec, merged = self.backbones.get(model, OWN_MODULE), {param.name: param for param in self._declared_params}
         own = {
             param.name: param.default for param in spec.params if param.default != merged.get(param.name, param).default
         }
@@ -89,9 +94,9 @@ class BackboneSection:
     @cached_property
     def _declared_params(self) -> list[Param]:
         by_name = defaultdict(list)
-        for spec in (*self.backbones.values(), CUSTOM):
+        for spec in (*self.backbones.values(), OWN_MODULE):
             for param in spec.params:
-                if self.has_head or param not in SWITCHES:
+                if self.has_head or param not in (*SWITCHES, *WITH_A_HEAD):
                     by_name[param.name].append(param)
         return [_merged(list(dict.fromkeys(params))) for params in by_name.values()]
 
@@ -103,7 +108,7 @@ class BackboneSection:
 
 
 def _module(model: str) -> str:
-    return model_module("custom" if is_code(model) else model)
+    return model_module("custom" if is_own_model(model) else model)
 
 
 def _merged(params: Sequence[Param]) -> Param:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -11,25 +11,15 @@ import torch
 from torch import Tensor
 
 from dglmodels.backbones.base import Backbone
+from dglmodels.classifier.config import FitConfig
 from dglmodels.classifier.model import Classifier
-from dglmodels.kernels.adam import Adam, PerMember
+from dglmodels.classifier.objective import Objective
 from dglmodels.nn.features import feature_rows
 from dglmodels.training.labels import LabelledRows
 from dglmodels.training.log import History
 from dglmodels.training.loop import Trainer
 from dglmodels.training.phase import Phase, Selection
 from dglmodels.training.problem import Problem, View
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitConfig:
-    lr: PerMember
-    weight_decay: PerMember
-    epochs: int
-    batch_size: int | None = None
-    """Training nodes in a step, each with at most `fanout` sampled neighbours. None is the whole graph."""
-    fanout: int | None = None
-    patience: PerMember | None = None
 
 
 def fit(
@@ -41,7 +31,7 @@ def fit(
     selects_epoch: bool = True,
 ) -> list[History]:
     """Train on the problem's training nodes, or on `training`. The epoch is selected on its validation nodes."""
-    backbone = model.backbone
+    backbone, objective = model.backbone, Objective(model.backbone, config)
     whole = None
     if not config.batch_size:
         whole = training or problem.training(None if backbone.trains_on_whole_graph else backbone.hops)
@@ -51,13 +41,13 @@ def fit(
     def losses() -> Iterator[Tensor]:
         batches = [whole] if whole else _sampled_batches(backbone, problem, config)
         for view in batches:
-            loss, _ = backbone.supervise(view, model.classify)
+            loss, _ = objective.supervise(view, model.classify)
             yield loss
 
-    optimizer = Adam(*model.optimizer_groups(config.lr, config.weight_decay))
+    optimizer = config.new_optimizer(trainer.runtime, *model.optimizer_groups(config.lr, config.weight_decay))
     phase = Phase(optimizer, losses, replayable=whole is not None and backbone.is_replayable)
     selection = on_validation_nodes(backbone, model.classify, problem, config) if selects_epoch else None
-    return trainer.train(model, [phase], config.epochs, selection)
+    return trainer.train(model, [phase], config.epochs, selection, objective.curves)
 
 
 def on_validation_nodes(
@@ -73,11 +63,11 @@ def on_validation_nodes(
 
 def _sampled_batches(backbone: Backbone, problem: Problem, config: FitConfig) -> Iterator[View]:
     members, train = backbone.runtime.members, problem.labels.train
-    if len(members) != 1 or backbone.hops is None or not (config.batch_size and config.fanout):
-        raise ValueError("neighbour sampling needs a pack of one, a fanout and a backbone with a fixed number of hops")
+    if len(members) != 1 or not (config.batch_size and config.fanout):
+        raise ValueError("neighbour sampling needs a pack of one and a fanout")
     rng = members.rng(members.seeds[0], "batches", backbone.runtime.clock.epoch)
     nodes = train.rows[0].cpu().numpy()
     for batch in np.array_split(rng.permutation(len(nodes)), ceil(len(nodes) / config.batch_size)):
-        field = problem.graph.sample(nodes[batch], backbone.hops, config.fanout, int(rng.integers(1 << 31)))
+        graph, inputs = backbone.sample(problem.graph, nodes[batch], config.fanout, int(rng.integers(1 << 31)))
         labelled = LabelledRows.all_of(train.y[:, torch.from_numpy(batch)], train.learning_task)
-        yield View(field, feature_rows(problem.x, field.nodes), labelled)
+        yield View(graph, feature_rows(problem.x, inputs), labelled)

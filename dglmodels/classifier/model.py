@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from dglmodels.backbones.base import Backbone
-from dglmodels.kernels.adam import Group, PerMember
+from dglmodels.kernels.optimizer import Group, PerMember
 from dglmodels.nn.features import Features
 from dglmodels.nn.layers import Dropout, Linear
 from dglmodels.nn.runtime import Runtime

@@ -25,7 +25,7 @@ from dglmodels.nn.members import Members
 from dglmodels.nn.runtime import Runtime
 from dglmodels.nn.weights import Weights
 from dglmodels.spec.config import Config
-from dglmodels.spec.params import is_code
+from dglmodels.spec.model_names import is_own_model
 
 MODEL_FORMAT = 2
 
@@ -67,7 +67,7 @@ class DeployedModel:
                 f"{path} has format version {about['format']}; this release reads up to {MODEL_FORMAT}. Upgrade."
             )
         model = about["backbone"]["model"]
-        if model not in BACKBONES and not is_code(model):
+        if model not in BACKBONES and not is_own_model(model):
             raise DataError(f"{path}: this release has no backbone {model!r}. Upgrade.")
         recipe = FeatureRecipe(**about["features"])
         return DeployedModel(
@@ -84,6 +84,8 @@ class DeployedModel:
         links = data.links if self.uses_weights else replace(data.links, weights=None)
         graph = Graph(links.adjacency(data.nodes, self.direction), direction=self.direction)
         x = as_features(self.recipe.apply(data), graph.device)
+        if module is None and ":" in self.backbone["model"]:
+            raise DataError(f"the class of the backbone {self.backbone['model']} is needed")
         params = {**self.backbone, "model": module} if module else self.backbone
         outputs = 1 if self.learning_task == REGRESSION else len(self.class_names)
         try:

@@ -14,7 +14,7 @@ from dglmodels.nn.runtime import Runtime
 from dglmodels.nn.weights import Weights, member_weights, with_prefix
 from dglmodels.spec.config import Config, section
 from dglmodels.spec.output import Output
-from dglmodels.task import Task
+from dglmodels.task import Pack, Task
 from dglmodels.training.labels import Labels
 from dglmodels.training.learning_task import Calibration
 from dglmodels.training.log import History
@@ -61,8 +61,8 @@ def stored_model(task: Task) -> Predictor:
     )
 
 
-def backbone_params(task: Task) -> dict[str, Any]:
-    return task.section("backbone") or task.section("evaluate")
+def backbone_params(source: Task | Pack) -> dict[str, Any]:
+    return source.section("backbone") or source.section("evaluate") | {"is_evaluator": True, "head": False}
 
 
 def stored_weights(task: Task) -> dict[str, Tensor]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dglmodels.backbones.gcn.model import GCN
 from dglmodels.backbones.layered import StackConfig
-from dglmodels.classifier.fit import FitConfig, fit
+from dglmodels.classifier.config import FitConfig
+from dglmodels.classifier.fit import fit
 from dglmodels.classifier.model import Classifier
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.spec.output import Output

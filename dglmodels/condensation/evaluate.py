@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from dglmodels.backbones.build import build_backbone
-from dglmodels.classifier.fit import FitConfig, fit
-from dglmodels.classifier.model import Classifier
+from dglmodels.classifier.build import new_classifier
+from dglmodels.classifier.config import FitConfig
+from dglmodels.classifier.fit import fit
 from dglmodels.classifier.predictor import Predictor
-from dglmodels.classifier.stored import scored_outputs
+from dglmodels.classifier.stored import backbone_params, scored_outputs
 from dglmodels.condensation.small_graph import SmallGraph, as_training_data
-from dglmodels.spec.config import construct
 from dglmodels.spec.output import Output
 from dglmodels.task import Pack
 from dglmodels.training.problem import Problem
@@ -18,12 +17,12 @@ from dglmodels.training.problem import Problem
 
 def evaluate(pack: Pack) -> list[Output]:
     """Train on the small graph, or without one on the real graph. Select the epoch, and score it, on the real one."""
-    problem, params = pack.problem, pack.section("evaluate")
+    problem, params = pack.problem, backbone_params(pack)
     stored = [tensors for inputs in pack.inputs for tensors in inputs.values()]
     graphs = [SmallGraph(tensors["adjacency"], tensors["x"], tensors["y"]) for tensors in stored]
     training = as_training_data(graphs, problem.labels.learning_task) if graphs else None
-    model = Classifier(build_backbone(pack.runtime, problem.inputs, problem.outputs, params, problem.graph.is_two_way))
-    histories = fit(pack.trainer, model, problem, construct(FitConfig, params), training)
+    model = new_classifier(pack.runtime, problem, params)
+    histories = fit(pack.trainer, model, problem, FitConfig.of(params), training)
     outputs = scored_outputs(Predictor.of(model), problem, histories)
     for member, graph in enumerate(graphs):
         outputs[member] = replace(outputs[member], metrics={**outputs[member].metrics, **_sizes(graph, problem)})

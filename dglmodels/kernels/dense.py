@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# Under this many multiply-adds, oneDNN's set-up costs more than it saves.
-_ONEDNN_FROM = 1 << 21
+LARGE_PRODUCT = 1 << 21
+"""Under this many multiply-adds, oneDNN's set-up costs more than it saves."""
 _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
@@ -34,7 +34,7 @@ def add_product_(total: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 
 def _suits_onednn(a: Tensor, b: Tensor) -> bool:
-    is_large = a.numel() * b.shape[2] >= _ONEDNN_FROM
+    is_large = a.numel() * b.shape[2] >= LARGE_PRODUCT
     return is_large and len(a) == len(b) == 1 and a.dtype == torch.float32 and a.is_cpu and _HAS_ONEDNN
 
 
@@ -80,6 +80,8 @@ class _OneDnnProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         a, b = ctx.saved_tensors
+        if torch.is_grad_enabled():  # for a gradient of this gradient
+            return grad @ b.T, a.T @ grad
         grad = grad.contiguous()
         grad_a = _onednn(grad, b.T) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:

@@ -30,10 +30,17 @@ class Sparse:
 
     def times(self, dense: Tensor, values: Tensor | None = None) -> Tensor:
         """This matrix, or its pattern with `values` [B, entries], times dense [B, columns, F]."""
-        if not torch.is_grad_enabled():
-            return self._multiply(dense, values)
-        product: Tensor = _Product.apply(dense, values, self)  # type: ignore[no-untyped-call]
-        return product
+        if torch.is_grad_enabled():
+            product: Tensor = _Product.apply(dense, values, self)  # type: ignore[no-untyped-call]
+        else:
+            product = self._multiply(dense, values)
+        return product.view(len(dense), self.shape[0], dense.shape[2])
+
+    def to_dense(self, values: Tensor | None = None) -> Tensor:
+        """This matrix, or its pattern with `values` [1, entries]."""
+        places = self.entry_rows * self.shape[1] + self.entry_columns
+        blank = self.values.new_zeros(self.shape[0] * self.shape[1])
+        return blank.index_add_(0, places, (self.values if values is None else values)[0]).view(self.shape)
 
     @cached_property
     def entry_rows(self) -> Tensor:
@@ -52,6 +59,7 @@ class Sparse:
         return weights / blank.index_add(1, rows, weights).index_select(1, rows)
 
     def _multiply(self, dense: Tensor, values: Tensor | None) -> Tensor:
+        """[B rows, F]. It is no view, so a module may write to it."""
         copies, _, width = dense.shape
         if values is not None:
             weights = values.detach().to(dense.dtype).expand(copies, -1).reshape(-1)
@@ -61,8 +69,7 @@ class Sparse:
             weights = self._weights[copies, dense.dtype] = self.values[0].to(dense.dtype).repeat(copies)
         columns, starts = self._block_diagonal(copies)
         table = dense.detach().reshape(-1, width).contiguous()
-        sums = F.embedding_bag(columns, table, starts, mode="sum", per_sample_weights=weights, include_last_offset=True)
-        return sums.view(copies, self.shape[0], width)
+        return F.embedding_bag(columns, table, starts, mode="sum", per_sample_weights=weights, include_last_offset=True)
 
     def _block_diagonal(self, copies: int) -> tuple[Tensor, Tensor]:
         if copies not in self._patterns:
@@ -91,6 +98,8 @@ class Sparse:
 
     def _entry_dots(self, by_row: Tensor, by_column: Tensor) -> Tensor:
         """For each entry (i, j), the dot product of by_row[:, i] and by_column[:, j]: [B, entries]."""
+        if torch.is_grad_enabled():  # for a gradient of a gradient
+            return (by_row.index_select(1, self.entry_rows) * by_column.index_select(1, self.entry_columns)).sum(2)
         if not by_row.is_cpu:  # PyPI's DGL has no GPU kernels
             # In pieces, since a row for every entry would take the mean degree times the memory of the operands.
             size = max(self.shape)
@@ -117,7 +126,7 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         dense, values = ctx.saved_tensors
         transposed, places = ctx.matrix._transposed
-        grad_dense = None
+        grad, grad_dense = grad.unflatten(0, (-1, ctx.matrix.shape[0])), None
         if ctx.needs_input_grad[0]:
-            grad_dense = transposed._multiply(grad, None if values is None else values.index_select(1, places))
+            grad_dense = transposed.times(grad, None if values is None else values.index_select(1, places))
         return grad_dense, ctx.matrix._entry_dots(grad, dense) if ctx.needs_input_grad[1] else None, None

@@ -27,7 +27,7 @@ class Block:
         self.is_weighted: bool = edges.dtype != bool
         self.opposite: Any = None
         """In a graph that keeps both directions apart, the same hop against the edges' direction."""
-        self._edges, self._in_degrees, self._out_degrees, self._device = edges, in_degrees, out_degrees, device
+        self.edges, self._in_degrees, self._out_degrees, self._device = edges, in_degrees, out_degrees, device
 
     def smooth(self, h: Tensor) -> Tensor:
         """Â h: self-loops added, symmetrically normalised."""
@@ -52,12 +52,12 @@ class Block:
         return Sparse(matrix, self._device)
 
     def _looped(self) -> sp.csr_array:
-        loops = sp.eye_array(*self._edges.shape, format="csr", dtype=np.float32)
+        loops = sp.eye_array(*self.edges.shape, format="csr", dtype=np.float32)
         return self._scaled_rows(self._in_degrees[: self.targets]) + loops
 
     def _scaled_rows(self, totals: np.ndarray) -> sp.csr_array:
         """The edges, with each row's total shared among them by their weights."""
-        edges, sums = self._edges, row_sums(self._edges)
+        edges, sums = self.edges, row_sums(self.edges)
         factors = np.repeat(totals / np.where(sums > 0, sums, 1), np.diff(edges.indptr))
         weights = (factors * edges.data).astype(np.float32)
         return sp.csr_array((weights, edges.indices, edges.indptr), shape=edges.shape)

@@ -139,6 +139,31 @@ class Graph:
             layers.append(self._block(nodes, partial(self._drawn_of, drawn=drawn, nodes=nodes)))
         return Neighborhood(nodes, layers[::-1])
 
+    def sampled_subgraph(self, outputs: np.ndarray, hops: int, fanout: int, seed: int) -> tuple[Graph, np.ndarray]:
+        """One graph of the edges that are drawn in all hops, for a model that takes no blocks. Also its nodes.
+
+        Each node draws its neighbours once, when it is first reached. `outputs` come first.
+        """
+        import dgl
+
+        dgl.seed(seed)
+        nodes = frontier = outputs
+        place = np.full(self.nodes, -1)
+        place[nodes] = np.arange(len(nodes))
+        drawn = []
+        for _ in range(hops):
+            edges = dgl.sampling.sample_neighbors(self._reach_in_dgl, torch.from_numpy(frontier), fanout).edges()
+            source, target = (side.numpy() for side in edges)
+            frontier = np.unique(source[place[source] < 0])
+            place[frontier] = len(nodes) + np.arange(len(frontier))
+            nodes = np.concatenate([nodes, frontier])
+            drawn.append(place[np.stack([target, source])])
+        pairs = np.concatenate(drawn, 1)
+        if self.direction in ("undirected", "both"):
+            pairs = np.concatenate([pairs, pairs[::-1]], 1)
+        pattern = sp.csr_array((np.ones(pairs.shape[1], dtype=bool), tuple(pairs)), shape=(len(nodes), len(nodes)))
+        return Graph(self._drawn_of(self.adjacency, pattern, nodes), self.device, self.direction), nodes
+
     @cached_property
     def _reach_in_dgl(self) -> Any:
         return _as_dgl(self._reach)

@@ -8,8 +8,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from dglmodels.kernels.adam import PerMember
 from dglmodels.kernels.dense import add_product_, matmul
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.kernels.padding import as_factor, fast_width, padded
 from dglmodels.nn.features import Features, SparseFeatures
 from dglmodels.nn.runtime import Runtime

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.optimizer import PerMember
 
 
 class Members:
@@ -33,6 +33,12 @@ class Members:
 
     def rng(self, seed: int, purpose: str, turn: int = 0) -> np.random.Generator:
         return np.random.default_rng([seed, self._stream, zlib.crc32(purpose.encode()), turn])
+
+    def seed_torch(self, purpose: str, turn: int = 0) -> None:
+        """torch's own generator, for ordinary modules in a pack of one."""
+        seed = int(self.rng(self.seeds[0], purpose, turn).integers(1 << 62))
+        # `manual_seed` also queues a call for each kind of accelerator, which takes longer than a small layer.
+        (torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed)(seed)
 
     def by_seed(self, draw: Callable[[int], np.ndarray]) -> Tensor:
         """Each member's `draw(seed)`, stacked. It is called once for each distinct seed."""

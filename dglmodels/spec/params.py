@@ -14,11 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from dglmodels.errors import did_you_mean
 from dglmodels.spec.config import Config
-
-
-def is_code(value: object) -> bool:
-    """Whether a value names something in a user's file, as `my_net.py:MyNet` does."""
-    return isinstance(value, str) and re.fullmatch(r".+\.py:\w+", value) is not None
+from dglmodels.spec.model_names import is_own_model
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ class Param:
     below: float | None = None
     choices: Sequence[str] = ()
     code: bool = False
-    """Whether it may also name a class in a user's file."""
+    """Whether it may also name a model from outside this project."""
     search: Range | Sequence[Any] | None = None
     """What a search tries when the parameter is just named."""
     when: Callable[[Config], bool] | None = None
@@ -76,10 +72,10 @@ class Param:
                 return json.loads(json.dumps(value))
             except (TypeError, ValueError) as error:
                 raise ValueError("must be a number, text, true, false, or a list or mapping of those.") from error
-        if self.choices and not (self.code and is_code(value)):
+        if self.choices and not (self.code and is_own_model(value)):
             chosen = next((choice for choice in self.choices if choice.lower() == str(value).strip().lower()), None)
             if chosen is None:
-                own = ", or FILE.py:CLASS" if self.code else ""
+                own = "; a layer such as dgl.nn.GATv2Conv; or FILE.py:CLASS or MODULE:CLASS" if self.code else ""
                 raise ValueError(f"must be one of {', '.join(self.choices)}{own}.{did_you_mean(value, self.choices)}")
             return chosen
         if isinstance(value, bool) and self.type is not bool:
@@ -104,7 +100,7 @@ class Param:
         if self.choices:
             forms: list[dict[str, Any]] = [{"enum": list(self.choices)}]
             if self.code:
-                forms.append({"pattern": r"\.py:\w+$"})
+                forms.append({"pattern": r":\w+$|^(dgl|torch_geometric)\.nn\."})
         else:
             forms = [{} if self.type is object else self._adapter.json_schema()]
         if self.default is None:

@@ -10,11 +10,11 @@ from dglmodels.spec.params import Param, Range
 When = Callable[[Config], bool] | None
 
 
-def learning_rate(name: str, default: float, about: str = "Adam's learning rate", when: When = None) -> Param:
+def learning_rate(name: str, default: float, about: str = "Learning rate", when: When = None) -> Param:
     return Param(name, float, default, about, above=0, search=Range(1e-4, 0.1, log=True), when=when, per_member=True)
 
 
-def weight_decay(name: str, default: float, about: str = "Adam's weight decay", when: When = None) -> Param:
+def weight_decay(name: str, default: float, about: str = "Weight decay", when: When = None) -> Param:
     search = Range(1e-6, 0.05, log=True)
     return Param(name, float, default, about, at_least=0, search=search, when=when, per_member=True)
 

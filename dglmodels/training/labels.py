@@ -24,6 +24,8 @@ class LabelledRows:
     rows: Tensor
     y: Tensor
     learning_task: LearningTask
+    smoothing: Tensor | None = None
+    """For each member, the share of a label that the loss spreads evenly."""
 
     @staticmethod
     def all_of(y: Tensor, learning_task: LearningTask) -> LabelledRows:
@@ -31,7 +33,11 @@ class LabelledRows:
         return LabelledRows(torch.arange(y.shape[1], device=y.device).expand(len(y), -1), y, learning_task)
 
     def loss(self, outputs: Tensor) -> Tensor:
-        return self.learning_task.loss(take_rows(outputs, self.rows), self.y)
+        chosen = take_rows(outputs, self.rows)
+        loss = self.learning_task.loss(chosen, self.y)
+        if self.smoothing is None:
+            return loss
+        return torch.lerp(loss, self.learning_task.loss_of_even_labels(chosen), self.smoothing)
 
     def score(self, metric: Metric, predictions: Tensor) -> Tensor:
         return self.learning_task.score(metric, take_rows(predictions, self.rows), self.y)

@@ -52,6 +52,10 @@ class LearningTask(ABC):
     def calibrations(self, metric: Metric) -> list[Calibration]:
         """Those among which validation nodes choose. With none, the outputs are the predictions."""
 
+    def loss_of_even_labels(self, outputs: Tensor) -> Tensor:
+        """The loss if every answer were equally true, for label smoothing."""
+        raise NotImplementedError
+
     def score(self, metric: Metric, predictions: Tensor, y: Tensor) -> Tensor:
         return metric.compute(predictions, y)
 
@@ -83,6 +87,9 @@ class Classification(_WithClasses):
         by_node = F.cross_entropy(outputs.float().transpose(1, 2), y, reduction="none", ignore_index=-1)
         return by_node.sum(1) / (y >= 0).sum(1)
 
+    def loss_of_even_labels(self, outputs: Tensor) -> Tensor:
+        return -outputs.float().log_softmax(2).mean((1, 2))
+
     def constant(self) -> Tensor:
         return F.one_hot(self._train_y, self.outputs).sum(1, keepdim=True).float()
 
@@ -109,6 +116,9 @@ class Multilabel(_WithClasses):
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         """The binary cross-entropies, summed over the classes and averaged over the nodes."""
         return F.binary_cross_entropy_with_logits(outputs.float(), y, reduction="none").sum(2).mean(1)
+
+    def loss_of_even_labels(self, outputs: Tensor) -> Tensor:
+        return self.loss(outputs, torch.full_like(outputs, 0.5, dtype=torch.float32))
 
     def constant(self) -> Tensor:
         return self._train_y.mean(1, keepdim=True) - 0.5

@@ -62,15 +62,13 @@ class TrainingLog:
             self._patience = runtime.members.tensor(selection.patience)
         self._weights = [tensor.view(members, -1) for tensor in model.state_dict().values()]
         self._best_weights = [tensor.clone() for tensor in self._weights] if selection else []
-        with torch.no_grad():
-            extra_names = list(extra_curves()) if extra_curves else []
-        self._extra = {name: zeros(len(self._shown_epochs), members) for name in extra_names}
+        self.extra: dict[str, Tensor] = {}
+        """The extra curves, [points, M] by name. They are known only once they have been computed."""
 
     @property
     def state(self) -> list[Tensor]:
-        """What a checkpoint must hold."""
-        best = [self._best_score, self._best_epoch, *self._best_weights]
-        return [self.losses, self.scores, *best, *self._weights, *self._extra.values()]
+        """What a checkpoint must hold, beside the extra curves."""
+        return [self.losses, self.scores, self._best_score, self._best_epoch, *self._best_weights, *self._weights]
 
     def set_training(self, training: bool) -> None:
         if self._has_own_modes:  # such as one that keeps BatchNorm frozen
@@ -94,7 +92,9 @@ class TrainingLog:
         if self._extra_curves and epoch in self._point_of_epoch:
             with torch.no_grad():
                 for name, values in self._extra_curves().items():
-                    self._extra[name][self._point_of_epoch[epoch]] = values
+                    if name not in self.extra:
+                        self.extra[name] = self.losses.new_zeros(len(self._shown_epochs), self.losses.shape[1])
+                    self.extra[name][self._point_of_epoch[epoch]] = values
 
     def is_out_of_patience(self, epoch: int) -> bool:
         """Whether all members have stopped. A GPU is asked only now and then, since the host must wait for it."""
@@ -109,7 +109,7 @@ class TrainingLog:
         self._model.eval()
         losses, scores = self.losses.cpu().numpy(), self.scores.cpu().numpy()
         curves = {"loss": losses[self._shown_epochs]}
-        curves |= {name: values.cpu().numpy() for name, values in self._extra.items()}
+        curves |= {name: values.cpu().numpy() for name, values in self.extra.items()}
         selection = self._selection if len(losses) else None
         if selection:
             curves[selection.name] = scores[self._shown_epochs]

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from dglmodels.kernels.capture import Capture
 from dglmodels.nn.runtime import Runtime
-from dglmodels.nn.weights import Weights
+from dglmodels.nn.weights import Weights, with_prefix
+from dglmodels.spec.config import section
 from dglmodels.training.epochs import EpochRunner
 from dglmodels.training.log import History, TrainingLog
 from dglmodels.training.phase import ExtraCurves, Phase, Selection
@@ -50,7 +51,7 @@ class Trainer:
         self._trainings += 1
         log = TrainingLog(self.runtime, model, epochs, selection, extra_curves)
         state = [*log.state, *(tensor for phase in phases for tensor in phase.optimizer.state)]
-        first_epoch = self._resume(state)
+        first_epoch = self._resume(state, log)
         self.runtime.clock.device_epoch.fill_(first_epoch)
         turns: list[EpochRunner] = []
         for phase in phases:
@@ -61,16 +62,16 @@ class Trainer:
             log.record_extra_curves(epoch)
             if log.is_out_of_patience(epoch):
                 break
-            self._save_if_due(state, epoch + 1)
+            self._save_if_due(state, log, epoch + 1)
         self.has_checked_capture |= any(runner.has_checked_capture for runner in turns)
         return log.finish()
 
-    def _save_if_due(self, state: Sequence[Tensor], next_epoch: int) -> None:
+    def _save_if_due(self, state: Sequence[Tensor], log: TrainingLog, next_epoch: int) -> None:
         if self._checkpoints and self._checkpoints.due():
-            tensors = {str(index): tensor for index, tensor in enumerate(state)}
+            tensors = {str(index): tensor for index, tensor in enumerate(state)} | with_prefix("curve", log.extra)
             self._checkpoints.save(tensors | {"position": torch.tensor([self._trainings, next_epoch])})
 
-    def _resume(self, state: Sequence[Tensor]) -> int:
+    def _resume(self, state: Sequence[Tensor], log: TrainingLog) -> int:
         """Load the checkpoint, if it is this training's, and return the epoch to go on with."""
         saved = self._checkpoints.load() if self._checkpoints else {}
         if not saved:
@@ -80,4 +81,5 @@ class Trainer:
             return 0
         for index, tensor in enumerate(state):
             tensor.detach().copy_(saved[str(index)])
+        log.extra |= {name: values.to(log.losses.device) for name, values in section(saved, "curve").items()}
         return int(next_epoch)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from dglmodels.kernels.adam import Adam, PerMember
+from dglmodels.kernels.optimizer import Optimizer, PerMember
 
 
 @dataclass(frozen=True)
 class Phase:
     """An optimiser and its losses. Phases take turns of `epochs` epochs."""
 
-    optimizer: Adam
+    optimizer: Optimizer
     losses: Callable[[], Iterable[Tensor]]
     """The epoch's losses, each [M], with one optimiser step after each."""
     epochs: int = 1

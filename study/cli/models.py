@@ -37,7 +37,9 @@ def predict(
     columns: Annotated[
         list[str] | None, Option("--column", metavar="KEY=NAME", help="A column's name, as under `dataset`")
     ] = None,
-    backbone: Annotated[Path | None, Option(metavar="FILE", help="The file of your own backbone's class")] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="FILE", help="The file, or the module, of your own backbone")
+    ] = None,
     edited: Annotated[
         bool, Option("--edited-backbone", help="Accept that file although it has changed since training")
     ] = False,
@@ -47,9 +49,7 @@ def predict(
     from dglmodels.files import write_atomically
     from study.export.predict import predictions_csv
 
-    text = predictions_csv(
-        model, graph, dict(assignments(columns, "--column")), backbone and absolute(backbone), edited
-    )
+    text = predictions_csv(model, graph, dict(assignments(columns, "--column")), backbone, edited)
     if output:
         write_atomically(absolute(output), text)
     else:

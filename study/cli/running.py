@@ -61,9 +61,9 @@ def run(
         pack=pack,
         retry_failed=retry_failed,
     )
-    from study.design.blueprint import Blueprint
+    from study.engine.blueprints import blueprint_for
 
-    blueprint = Blueprint(study, options.precision, options.only)
+    blueprint = blueprint_for(study, options)
     if debug:
         from study.cli.debug import debug_first_cell
 

@@ -21,7 +21,7 @@ from study.cluster.capacity import DRIVER_ADVICE, cpu_fallback_note
 from study.cluster.exchange import Exchange
 from study.cluster.nodes import Cluster
 from study.cluster.pool import Assignment, Pool
-from study.cluster.trainable import CaptureFailed, Checkpoint, Message, UnusableGpu
+from study.cluster.trainable import CaptureFailed, Checkpoint, Message, Note, UnusableGpu
 from study.errors import RunError, StudyError
 from study.options import WorkerOptions
 from study.parcel import Fetch, Parcel
@@ -55,6 +55,7 @@ class Dispatcher:
         self._pools = self._gpus, self._cpus = Pool(on_gpu=True), Pool(on_gpu=False)
         self._data: dict[str, Any] = {}
         self._may_use_gpus = cluster.may_use_gpus
+        self._notes: set[Note] = set()
         self._polled = time.monotonic()
         scheduler.estimator.on_gpu = cluster.needs_gpus
         self._survey()
@@ -184,6 +185,10 @@ class Dispatcher:
             if self._options.capture:
                 self._cluster.say(f"note: {message.reason}")
             self._options = replace(self._options, capture=False)
+        elif isinstance(message, Note):
+            if message not in self._notes:
+                self._cluster.say(f"note: {message.text}")
+            self._notes.add(message)
         elif isinstance(message, UnusableGpu):
             self._park(trial, message.problem)
         else:

@@ -32,11 +32,16 @@ class CaptureFailed:
 
 
 @dataclass(frozen=True)
+class Note:
+    text: str
+
+
+@dataclass(frozen=True)
 class UnusableGpu:
     problem: str
 
 
-Message = Record | Checkpoint | CaptureFailed | UnusableGpu
+Message = Record | Checkpoint | CaptureFailed | Note | UnusableGpu
 
 
 class Worker(tune.Trainable):
@@ -79,6 +84,7 @@ class Worker(tune.Trainable):
         self._execute.take_over_process(options.threads)
         executor = self._execute.Executor(options, lambda key: ray.get(self._data[key]), place)
         executor.on_capture_failure = lambda reason: self._send([CaptureFailed(reason)])
+        executor.on_note = lambda text: self._send([Note(text)])
         return executor
 
     def _send(self, messages: list[Message]) -> None:

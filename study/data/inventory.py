@@ -29,7 +29,7 @@ def catalog_rows() -> list[dict[str, str]]:
 
 def cached_files(embeddings: bool, downloads: bool) -> Iterator[Path]:
     """What this program wrote to the cache and can make again. It is told by name, never by folder alone."""
-    for kind in ("prepared", "embeddings") if embeddings else ("prepared",):
+    for kind in ("prepared", "models", "embeddings") if embeddings else ("prepared", "models"):
         yield from (path for path in (cache_folder() / kind).glob("*") if _OUR_NAME.fullmatch(path.name))
     if downloads:
         known = (cache_folder() / "downloads" / file.path for s in CATALOG.values() for file in s.files if file.url)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from dglmodels.metrics import CLASSIFICATION
-from dglmodels.spec.params import is_code
 from study.data.embeddings import TextSettings
 from study.design.configuration import Configuration, Resolver
 from study.design.expansion import Slot, coordinates_of, corners, expand
@@ -22,25 +21,32 @@ from study.store.manifest import Row
 
 
 class Blueprint:
-    def __init__(self, study: Study, precision: str, only: Sequence[tuple[str, Any]] = ()) -> None:
+    def __init__(
+        self,
+        study: Study,
+        precision: str,
+        only: Sequence[tuple[str, Any]] = (),
+        may_use_gpu: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.started = time.monotonic()
-        self.study, self._precision, self._only = study, precision, only
-        self.resolver = Resolver(study)
+        self.study, self._precision, self._only, self._may_use_gpu = study, precision, only, may_use_gpu
+        self.resolver = Resolver(study, may_use_gpu)
         design = expand(study, self.resolver, only)
         self.slots, self.places = design.slots, design.places
         self.seeds = _sliced_seeds(study, [value for name, value in only if name == "seed"])
-        self.maker = TaskMaker(study.folder, precision)
+        self.maker = TaskMaker(self.resolver.own_models, precision)
         self.notes = [f"{label}: {note}" for label, data in self.resolver.datasets.items() for note in data.notes]
         self.notes += [
             *design.notes,
             *dict.fromkeys(self._data_choices()),
+            *dict.fromkeys(self._gpu_obstacles()),
             *self._held_defaults(),
             *self._missing_analyses(),
         ]
 
     def with_code_read_again(self) -> Blueprint:
         methods = {name: find_method(name, self.study.folder) for name in self.study.methods}
-        blueprint = Blueprint(replace(self.study, methods=methods), self._precision, self._only)
+        blueprint = Blueprint(replace(self.study, methods=methods), self._precision, self._only, self._may_use_gpu)
         blueprint.started = self.started
         return blueprint
 
@@ -95,14 +101,20 @@ class Blueprint:
                 yield f"{label}: the features are scaled so that their units do not matter (data.normalize: columns)"
             if params.get("data.edge_weights") and "data.edge_weights" not in configuration.given:
                 yield f"{label}: the edges' weights are used; `data.edge_weights: false` turns them off"
-            if params.get("data.edge_weights") and any(map(is_code, params.values())):
-                yield f"{label}: a module of your own gets the weights only if its `forward` takes `edge_weight`"
+            if params.get("data.edge_weights") and configuration.own_models:
+                yield f"{label}: an ordinary module gets the weights only if its `forward` takes `edge_weight`"
             if (
                 configuration.metric == "average_precision"
                 and info.learning_task == CLASSIFICATION
                 and info.classes == 2
             ):
                 yield f"{label}: average precision is that of the class {list(info.class_sizes)[info.positive_class]!r}"
+
+    def _gpu_obstacles(self) -> Iterator[str]:
+        for configuration in (slot.configuration for slot in self.slots):
+            for params in map(configuration.section_of, configuration.own_models):
+                if call := self.resolver.own_models.gpu_obstacle(params, configuration.dataset.info):
+                    yield f"{params['model']} trains on the CPU cores: the installed DGL has no GPU kernel for `{call}`"
 
     def _held_defaults(self) -> list[str]:
         names = sorted({name for configuration in self.reachable() for name in configuration.held})

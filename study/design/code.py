@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +11,7 @@ from study import fingerprint
 from study.digest import digest
 from study.errors import StudyError
 from study.methods.lookup import NamedMethod
-from study.usercode.collect import collect_file, collect_module
+from study.usercode.collect import collect_module
 from study.usercode.imports import scan
 from study.usercode.snapshot import UserCode
 
@@ -27,10 +26,8 @@ class StageCode:
 class CodeReader:
     """Reads each piece once, so that a study sees one version of it."""
 
-    def __init__(self, study_folder: Path) -> None:
-        self._folder = study_folder
+    def __init__(self) -> None:
         self._stages: dict[tuple[str, str], StageCode] = {}
-        self._files: dict[str, UserCode] = {}
         self._modules: dict[str, str] = {}
 
     def of_stage(self, method: NamedMethod, stage: Stage) -> StageCode:
@@ -43,16 +40,6 @@ class CodeReader:
         if module not in self._modules:
             self._modules[module] = fingerprint.of_modules(module)
         return self._modules[module]
-
-    def of_class(self, value: str) -> UserCode:
-        """`value` is FILE.py:NAME."""
-        file, _, name = value.rpartition(":")
-        if file not in self._files:
-            self._files[file] = collect_file(self._folder / Path(file).expanduser(), self._folder)
-        code = self._files[file]
-        if not re.search(rf"\b{name}\b|import \*".encode(), code.files[code.path].content or b""):
-            raise StudyError(f"{value}: {code.path} defines no {name}")
-        return code
 
 
 def _stage_code(method: NamedMethod, stage: Stage) -> StageCode:

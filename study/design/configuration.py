@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import UserDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dglmodels.spec.config import Config
+from dglmodels.spec.config import Config, section
 from dglmodels.spec.method import DataInfo, Default, Stage
+from dglmodels.spec.model_names import is_own_model
 from study.data.dataset import Dataset, DatasetSpec, label_of
 from study.data.prepared import Arrays
 from study.design.defaults import held_defaults, own_defaults
+from study.design.own_models import OwnModels
 from study.errors import StudyError
 from study.methods.lookup import NamedMethod
 from study.spec.document import SELECTORS
@@ -33,12 +35,18 @@ class Configuration:
     held: frozenset[str]
     """The parameters that are held at the reference configuration's default, and not at their own."""
     stages: tuple[Stage, ...]
+    own_models: tuple[str, ...]
+    """The parameters that name a model from outside this project."""
     problems: tuple[str, ...]
     """Why it cannot run."""
     _all_values: Mapping[str, Any]
 
     def value(self, name: str) -> Any:
         return {"method": self.method.name, "dataset": self.dataset.label}.get(name, self.params.get(name))
+
+    def section_of(self, name: str) -> dict[str, Any]:
+        """The parameters beside one that names a model, and that one as `model`."""
+        return section(self.params, name.rpartition(".")[0]) | {"model": self.params[name]}
 
     def switches(self, name: str) -> dict[str, Any]:
         """The settings that keep a parameter from acting."""
@@ -64,8 +72,9 @@ class _Watched(UserDict[str, Any]):
 class Resolver:
     """Fills in defaults and drops what cannot act. Each data set is loaded once."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, may_use_gpu: Callable[[], bool] = lambda: False) -> None:
         self._study = study
+        self.own_models = OwnModels(study.folder, may_use_gpu)
         self.datasets: dict[str, Dataset] = {}
         self._references: dict[tuple[str, str], dict[str, Any]] = {}
         """What the study gives in the first configuration of each method on each data set."""
@@ -127,6 +136,11 @@ class Resolver:
             problems.append(f"the method {named.name} needs one class for each node, and the task is {learning_task}")
         elif method.problems:
             problems += method.problems(params, dataset.info if problems else self._seen_in_training(dataset, params))
+        own_models = tuple(
+            name for name, param in named.params.items() if param.code and is_own_model(params.get(name))
+        )
+        for owner in (name.removesuffix(".model") for name in own_models if name.endswith(".model")):
+            problems += self.own_models.problems(owner, section(params, owner), dataset.info)
         return Configuration(
             named,
             dataset,
@@ -136,6 +150,7 @@ class Resolver:
             {name: default for name, default in defaults.items() if name in params},
             frozenset(held.keys() & params.keys()),
             stages,
+            own_models,
             tuple(problems),
             values,
         )

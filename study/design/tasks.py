@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import Stage
-from dglmodels.spec.params import is_code
 from study.data.dataset import Dataset
 from study.data.embeddings import TextSettings
 from study.design.code import CodeReader, StageCode
 from study.design.configuration import Configuration
+from study.design.own_models import OwnModels
 from study.digest import digest
 from study.parcel import DataSpec, LabelSpec, PlannedTask
-from study.usercode.snapshot import UserCode
+from study.usercode.models import OwnModel
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +34,10 @@ class Cell:
 class TaskMaker:
     """Makes each distinct task once."""
 
-    def __init__(self, folder: Path, precision: str) -> None:
-        self._precision = precision
+    def __init__(self, own_models: OwnModels, precision: str) -> None:
+        self._own_models, self._precision = own_models, precision
         self._tasks: dict[str, PlannedTask] = {}
-        self._code = CodeReader(folder)
+        self._code = CodeReader()
         self.sources: dict[str, str] = {"the precision": precision}
         """A fingerprint of each piece of code and data in use, by a name that a user would know."""
 
@@ -57,14 +55,14 @@ class TaskMaker:
         config, dataset = configuration.params, configuration.dataset
         params = {name: value for name, value in config.items() if stage.uses(name)}
         code = self._stage_code(configuration, stage)
-        class_code = {name: self._class_code(value) for name, value in params.items() if is_code(value)}
+        models = {name: self._own_model(params[name]) for name in configuration.own_models if name in params}
         text = TextSettings.of(config, self._precision) if stage.reads_text(config) else None
         data = _data_spec(configuration, stage, seed, text)
         measured = config["analysis.cost"] and not stage.analysis
         own_seed = seed if stage.seeded else 0
         input_keys = {name: task.key for name, task in inputs.items()}
 
-        keyed_params = self._keyed_params(configuration, params, class_code)
+        keyed_params = self._keyed_params(configuration, params, models)
         same_in_a_pack = (stage.name, stage.function, code.fingerprint, self._precision, measured, data.same_in_a_pack)
         key = digest(same_in_a_pack, keyed_params, own_seed, data.split, input_keys)
         if key in self._tasks:
@@ -80,8 +78,10 @@ class TaskMaker:
             stage.varies is not None
             and not (stage.alone and stage.alone(config))
             and not measured
-            and not (class_code or any(task.user_code for task in inputs.values()))
+            and all(self._own_models.can_be_packed(model.name) for model in models.values())
+            and not any(task.function_code or (task.own_models and task.alone) for task in inputs.values())
         )
+        obstacles = (self._own_models.gpu_obstacle(configuration.section_of(name), dataset.info) for name in models)
         self._tasks[key] = PlannedTask(
             key=key,
             stage=stage.name,
@@ -91,12 +91,12 @@ class TaskMaker:
             inputs=input_keys,
             data=data,
             function_code=code.user_code,
-            class_code=class_code,
+            own_models=models,
             # Inputs from tasks with one pack key have tensors of one size.
             pack_key=digest(same_in_a_pack, fixed_params, {name: task.pack_key for name, task in inputs.items()}),
             takes_pack=stage.varies is not None,
             alone=not can_share_a_pack,
-            gpu=stage.gpu and (not class_code or dgl_has_cuda()),
+            gpu=stage.gpu and not any(obstacles),
             measured=measured,
             depth=1 + max((task.depth for task in inputs.values()), default=0),
             cost=stage.cost(config, dataset.info) if stage.cost else None,
@@ -104,12 +104,10 @@ class TaskMaker:
         return self._tasks[key]
 
     def _keyed_params(
-        self, configuration: Configuration, params: Config, class_code: Mapping[str, UserCode]
+        self, configuration: Configuration, params: Config, models: Mapping[str, OwnModel]
     ) -> dict[str, Any]:
-        """A value that chooses code counts with that code. A user's class counts by content, wherever its file lies."""
-        keyed = dict(params)
-        for name, code in class_code.items():
-            keyed[name] = params[name].rpartition(":")[2], code.fingerprint
+        """A value that chooses code counts with that code."""
+        keyed = {**params, **{name: model.identity for name, model in models.items()}}
         for name, module_of in configuration.method.module_choosers.items():
             if name in params:
                 fingerprint = self._code.of_module(module_of(params[name]))
@@ -122,14 +120,11 @@ class TaskMaker:
         self.sources[f"the code of {configuration.method.name}'s stage {stage.name}"] = code.fingerprint
         return code
 
-    def _class_code(self, value: str) -> UserCode:
-        code = self._code.of_class(value)
-        self.sources[f"the code of {value.rpartition(':')[0]}"] = code.fingerprint
-        return code
-
-
-def dgl_has_cuda() -> bool:
-    return "+cu" in version("dgl")
+    def _own_model(self, name: str) -> OwnModel:
+        model: OwnModel = self._own_models.find(name)
+        if model.home:
+            self.sources[f"the code of {model.home}"] = model.fingerprint
+        return model
 
 
 def _data_spec(configuration: Configuration, stage: Stage, seed: int, text: TextSettings | None) -> DataSpec:

@@ -11,6 +11,7 @@ from study.cluster.capacity import local_capacity, requested
 from study.design.blueprint import Blueprint
 from study.design.expansion import corners
 from study.design.tasks import Cell
+from study.engine.blueprints import blueprint_for
 from study.options import Options
 from study.parcel import PlannedTask
 from study.schedule.estimate import START_UP_SECONDS, WORKER_BYTES, Estimator
@@ -59,7 +60,7 @@ class _Work:
 
 
 def make_plan(study: Study, options: Options) -> Plan:
-    blueprint, store = Blueprint(study, options.precision, options.only), Store(options.results)
+    blueprint, store = blueprint_for(study, options), Store(options.results)
     cells = _distinct(_search_samples(blueprint) if study.search else blueprint.design_cells())
     tasks = {task.key: task for cell in cells for task in cell.tasks}
     records = {key: record for key in tasks if (record := store.get(key))}
@@ -190,10 +191,9 @@ def _defaults(blueprint: Blueprint) -> dict[str, list[str]]:
 def _caveats(cells: list[Cell], options: Options) -> Iterator[str]:
     for cell in cells:
         for task in cell.tasks:
-            where = "" if task.gpu else ", on the CPU: the installed DGL has no CUDA"
-            for name in task.class_code:
-                yield f"{task.params[name]} trains in packs of one{where}"
-            if task.cost is None or task.user_code:
+            if task.alone:
+                yield from (f"{model.name} trains in packs of one" for model in task.own_models.values())
+            if task.cost is None or task.function_code or task.own_models:
                 yield f"the cost of the stage {task.stage} is a guess until some of it has run"
             if not all(map(cell.dataset.is_embedded, task.data.arrays.values())):
                 yield f"the text of {cell.dataset.label} must first be embedded, once; that is not in the time"

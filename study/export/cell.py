@@ -43,10 +43,11 @@ def export(
         raise StudyError(f"--seed {seed}: {results.name_of(row)} has finished the seeds {inline(good)}")
     folder = Path(manifest.folder)
     study = load_study({"method": row.method, "dataset": dataset_as_trained(row, folder)}, folder=folder)
-    configuration = Resolver(study).resolve({**study.base, **row.params})
+    resolver = Resolver(study)
+    configuration = resolver.resolve({**study.base, **row.params})
     method, dataset = configuration.method.method, configuration.dataset
     assert method.export
-    maker = TaskMaker(folder, manifest.sources.get("the precision", "fast"))
+    maker = TaskMaker(resolver.own_models, manifest.sources.get("the precision", "fast"))
     parts = {part for stage in configuration.stages for part in stage.data} - {"text"}
     stage = Stage("export", method.export, reads=list(row.params), data=sorted(parts), gpu=False)
     task = replace(maker.task(configuration, stage, seed, {}), inputs=row.cells[seed])
@@ -75,11 +76,13 @@ def export(
 
 def _about_own_backbone(task: PlannedTask, manifest: Manifest) -> dict[str, Any]:
     """What `predict` needs to tell whether the code is still the same. Paths are from the backbone's folder."""
-    if not task.class_code:
+    model = next(iter(task.own_models.values()), None)
+    if model is None or not model.home:
         return {}
-    name, code = next(iter(task.class_code.items()))
-    return {
-        "backbone_code": manifest.sources.get(f"the code of {task.params[name].rpartition(':')[0]}"),
+    about: dict[str, Any] = {"backbone_code": manifest.sources.get(f"the code of {model.home}")}
+    if (code := model.code) is None:
+        return about
+    return about | {
         "backbone_files": [os.path.relpath(path, code.path.parent) for path in code.beyond_imports],
         "study_folder": os.path.relpath(Path(manifest.folder).resolve(), code.path.parent),
     }

@@ -17,27 +17,25 @@ from dglmodels.data.catalog import CATALOG
 from dglmodels.data.loading import locate
 from dglmodels.errors import DataError
 from dglmodels.metrics import MULTILABEL, REGRESSION
-from dglmodels.spec.params import is_code
+from dglmodels.spec.model_names import is_code, is_library_layer, is_own_model
 from study.errors import StudyError
 from study.spec.checks import validated
 from study.spec.schema import Tables
 from study.spec.yaml_file import Problems
 from study.spreadsheet import inert
-from study.usercode.collect import collect_file
-from study.usercode.loading import attribute, running
-from study.usercode.snapshot import UserCode
+from study.usercode.loading import running
+from study.usercode.models import OwnModel, find_model
 
 
 def predictions_csv(
-    model_file: Path, graph: str, columns: Mapping[str, Any], backbone: Path | None, edited: bool = False
+    model_file: Path, graph: str, columns: Mapping[str, Any], backbone: str | Path | None, edited: bool = False
 ) -> str:
     try:
         model = DeployedModel.load(model_file)
         data = locate(graph, Path.cwd(), _reading_options(model, graph, columns), training=False).read()
-        code = _own_code(model, backbone, edited)
-        with running([code] if code else []):
-            own_class = attribute(code, model.backbone["model"].rpartition(":")[2]) if code else None
-            predictions = model.predictions(data, own_class)
+        own = _own_model(model, backbone, edited)
+        with running(own.codes if own else []):
+            predictions = model.predictions(data, own.load() if own else None)
     except DataError as error:
         raise StudyError(str(error)) from error
     ids = range(data.nodes) if data.ids is None else map(inert, data.ids.to_pylist())
@@ -82,19 +80,40 @@ def _answer_columns(model: DeployedModel, predictions: np.ndarray) -> dict[str, 
     return {"label": (shown[number] for number in predictions.argmax(1)), "probability": rounded(predictions.max(1))}
 
 
-def _own_code(model: DeployedModel, file: Path | None, edited: bool) -> UserCode | None:
-    """A model file never decides which code runs, so the user names the file."""
-    name = model.backbone["model"]
-    if not is_code(name):
+def _own_model(model: DeployedModel, given: str | Path | None, edited: bool) -> OwnModel | None:
+    """A model file never decides which code runs, so the user names the file or the module."""
+    name, settings = model.backbone["model"], model.settings
+    home, _, class_name = name.rpartition(":")
+    if not home:
+        if is_library_layer(name):
+            find_model(name, Path.cwd())  # it says so if the library is missing
         return None
-    if file is None:
-        raise StudyError(f"this model's backbone is {name}. Name that file with --backbone")
-    folder = file.parent.resolve()
-    beyond_imports = [Path(os.path.normpath(folder / name)) for name in model.settings.get("backbone_files", ())]
-    study_folder = Path(os.path.normpath(folder / model.settings.get("study_folder", ".")))
-    code = collect_file(file, study_folder, beyond_imports)
-    if not edited and model.settings.get("backbone_code") not in (None, code.fingerprint):
+    if given is None:
+        raise StudyError(f"this model's backbone is {name}. Name its file or module, as in --backbone {home}")
+    file = Path(given).expanduser().absolute()
+    wanted, study_folder = f"{given}:{class_name}", Path.cwd()
+    if file.suffix == ".py":
+        wanted, study_folder = f"{file}:{class_name}", _from(file, settings.get("study_folder", "."))
+        if not is_code(name) and (root := _package_root(file, home)):
+            wanted, study_folder = name, root
+    if not is_own_model(wanted):
+        raise StudyError(f"--backbone {given}: must be a .py file, or a module's name")
+    own = find_model(wanted, study_folder)
+    if own.code:
+        beyond_imports = [_from(own.code.path, path) for path in settings.get("backbone_files", ())]
+        own = find_model(wanted, study_folder, beyond_imports)
+    if not edited and settings.get("backbone_code") not in (None, own.fingerprint):
         raise StudyError(
-            f"{file} is not the code that this model was trained with. If it computes the same, add --edited-backbone"
+            f"{given} is not the code that this model was trained with. If it computes the same, add --edited-backbone"
         )
-    return code
+    return own
+
+
+def _from(file: Path, relative: str) -> Path:
+    return Path(os.path.normpath(file.parent.resolve() / relative))
+
+
+def _package_root(file: Path, module: str) -> Path | None:
+    """The folder from which the file is that module, if there is one."""
+    place, parts = file.parent if file.stem == "__init__" else file.with_suffix(""), module.split(".")
+    return place.parents[len(parts) - 1] if list(place.parts[-len(parts) :]) == parts else None

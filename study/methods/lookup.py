@@ -12,7 +12,8 @@ from typing import Any
 from dglmodels.errors import did_you_mean
 from dglmodels.methods.registry import METHODS, built_in_method
 from dglmodels.spec.method import Method
-from dglmodels.spec.params import Param, is_code
+from dglmodels.spec.model_names import is_code
+from dglmodels.spec.params import Param
 from study.errors import StudyError
 from study.methods.common_params import COMMON_PARAMS
 from study.usercode.callbacks import with_own_imports

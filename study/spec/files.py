@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dglmodels.errors import did_you_mean
-from dglmodels.spec.params import is_code
+from dglmodels.spec.model_names import is_code, is_own_model
 from study.errors import StudyError
 from study.spec import yaml_file
 from study.spec.yaml_file import Problems
@@ -44,6 +44,8 @@ def rebase(value: Any, old: Path, new: Path, key: str = "") -> Any:
         return {name: rebase(item, old, new, name) for name, item in value.items()}
     if isinstance(value, list):
         return [rebase(item, old, new, key) for item in value]
+    if old != new and old != Path.cwd() and key.endswith("model") and is_own_model(value) and not is_code(value):
+        value = _as_file(value, old)
     if old == new or not (is_code(value) or (isinstance(value, str) and key in ("dataset", "path", "text.encoder"))):
         return value
     file, colon, name = value.rpartition(":") if is_code(value) else (value, "", "")
@@ -52,3 +54,11 @@ def rebase(value: Any, old: Path, new: Path, key: str = "") -> Any:
     if Path(file).is_absolute() or not (old / file).exists() or is_bystander:
         return value
     return f"{os.path.relpath((old / file).resolve(), new.resolve())}{colon}{name}"
+
+
+def _as_file(name: str, folder: Path) -> str:
+    """A module in the folder is found by its name only from there."""
+    module, _, class_name = name.rpartition(":")
+    path = module.replace(".", "/")
+    files = [file for file in (f"{path}.py", f"{path}/__init__.py") if module and (folder / file).is_file()]
+    return f"{files[0]}:{class_name}" if files else name

@@ -32,12 +32,14 @@ def collect_file(file: Path, study_folder: Path, beyond_imports: Sequence[Path] 
     return _collect(file, None, import_path_of(file, study_folder), beyond_imports)
 
 
-def collect_module(module: str, import_path: ImportPath) -> UserCode | None:
+def collect_module(
+    module: str, import_path: ImportPath, beyond_imports: Sequence[Path] | None = None
+) -> UserCode | None:
     """None unless it is the user's own."""
     files = ImportClosure(import_path).files_of(module)
     if not files or module.rpartition(".")[2] not in (files[-1].name.partition(".")[0], files[-1].parent.name):
         return None
-    return _collect(files[-1], module, import_path, None)
+    return _collect(files[-1], module, import_path, beyond_imports)
 
 
 def _collect(

@@ -21,16 +21,25 @@ def import_path_of(file: Path, study_folder: Path) -> ImportPath:
     root = _package_root(file, projects)
     package = file.parent.relative_to(root).parts
     before = [file.parent, file.resolve().parent, root, *projects]
-    after: list[Path] = []
     if _would_hide_its_package(file, [root, *projects]):
         before = [folder for folder in before if folder != file.parent]
+    return _around_installed(before, ".".join(package))
+
+
+def import_path_from(study_folder: Path) -> ImportPath:
+    """For a module that is given by its name."""
+    return _around_installed([study_folder.resolve(), Path.cwd()], "")
+
+
+def _around_installed(first: Sequence[Path], package: str) -> ImportPath:
+    before, after = list(first), list[Path]()
     is_after_installed = False
     for entry in sys.path:
         if is_installed(entry):
             is_after_installed = True
         else:
             (after if is_after_installed else before).append(Path(entry).resolve())
-    return ImportPath(before=list(dict.fromkeys(before)), after=list(dict.fromkeys(after)), package=".".join(package))
+    return ImportPath(before=list(dict.fromkeys(before)), after=list(dict.fromkeys(after)), package=package)
 
 
 def _would_hide_its_package(file: Path, roots: Sequence[Path]) -> bool:

@@ -30,7 +30,7 @@ from study.store.records import Record
 from study.usercode.loading import accesses, attribute, has_read_untracked, running
 from study.worker.checkpoints import SentCheckpoints
 from study.worker.data import DataCache
-from study.worker.failures import DeviceInDoubtError, failed, is_out_of_memory, reason_of
+from study.worker.failures import DeviceInDoubtError, failed, is_about_devices, is_out_of_memory, reason_of
 from study.worker.measure import peak_memory
 from study.worker.outputs import to_record
 from study.worker.pack import build_pack
@@ -55,14 +55,17 @@ class Executor:
         self.cache = DataCache(fetch)
         self.captures = options.capture
         self.on_capture_failure: Callable[[str], None] = lambda reason: print(f"note: {reason}", file=sys.stderr)
+        self.on_note: Callable[[str], None] = self.on_capture_failure
         self._options = options
         self._is_watching = False
         self._sizer = PackSizer(options)
         self._rehearsed: set[str] = set()
         self._too_large_to_capture: set[str] = set()
         """Pack keys. Each captured phase keeps its own memory, where eager ones share theirs."""
-        self._checked_functions: set[str] = set()
-        """The stage functions whose replayed epochs have been compared with eager ones."""
+        self._checked_code: set[object] = set()
+        """The stage functions, with their own models, whose replayed epochs have been compared with eager ones."""
+        self._cpu_only: set[str] = set()
+        """The keys of tasks whose own model has failed on the GPU."""
         problem = None if options.device == "cpu" else hardware.gpu_problem()
         self.gpu_problem = problem if options.device == "cuda" else None
         self._gpu = None if options.device == "cpu" or problem else hardware.gpu_device()
@@ -101,6 +104,12 @@ class Executor:
             )
             if error.in_doubt:
                 raise DeviceInDoubtError(f"a capture was left unfinished: {error}") from error
+        except Exception as error:
+            if not (len(parcel.tasks) == 1 and self._may_work_on_the_cpu(task, error)):
+                raise
+            self._cpu_only.add(task.key)
+            names = " and ".join(model.name for model in task.own_models.values())
+            self.on_note(f"{names} fails on the GPU, so it trains on that worker's CPU: {reason_of(error)}")
         self._free_memory()
         return self._train(parcel, send)
 
@@ -134,7 +143,7 @@ class Executor:
             wanted = "a list with an Output for each task" if task.takes_pack else "an Output"
             raise TypeError(f"{task.function} must return {wanted}")
         if pack.trainer.has_checked_capture:
-            self._checked_functions.add(task.function)
+            self._checked_code.add(_code_of(task))
         place = self._place_of(task) | {"members": len(tasks)}
         return [to_record(each, output, seconds, peak[0], place) for each, output in zip(tasks, outputs)]
 
@@ -168,13 +177,18 @@ class Executor:
             return 1
         return self._sizer.size(task.pack_key, len(waiting), task.expected_bytes, self._device(task))
 
+    def _may_work_on_the_cpu(self, task: PlannedTask, error: Exception) -> bool:
+        """A module that was written on a CPU may make its tensors there."""
+        is_on_a_sound_gpu = self._device(task).type != "cpu" and not hardware.gpu_problem()
+        return bool(task.own_models) and is_on_a_sound_gpu and is_about_devices(error)
+
     def _capture_for(self, task: PlannedTask) -> Capture:
         if not self.captures or task.pack_key in self._too_large_to_capture:
             return Capture.OFF
-        return Capture.ON if task.function in self._checked_functions else Capture.CHECKED
+        return Capture.ON if _code_of(task) in self._checked_code else Capture.CHECKED
 
     def _device(self, task: PlannedTask) -> torch.device:
-        return self._gpu if self._gpu and task.gpu else torch.device("cpu")
+        return self._gpu if self._gpu and task.gpu and task.key not in self._cpu_only else torch.device("cpu")
 
     def _place_of(self, task: PlannedTask) -> dict[str, Any]:
         return self._place | {"device": self._device(task).type}
@@ -189,6 +203,10 @@ def function_of(task: PlannedTask) -> Any:
     if task.function_code:
         return attribute(task.function_code, task.function.rpartition(":")[2])
     return pkgutil.resolve_name(task.function)
+
+
+def _code_of(task: PlannedTask) -> object:
+    return task.function, *(model.identity for model in task.own_models.values())
 
 
 def _with_accesses(record: Record, task: PlannedTask) -> Record:

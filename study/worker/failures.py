@@ -26,6 +26,7 @@ _MACHINE_WORDS = re.compile(
     r"CUDA|HIP error|NVIDIA|(?i:cublas|cudnn|cusolver|cusparse|nvrtc|nvml|nccl|device api \w+ is not enabled)"
     r"|C(\+\+)? compiler|can't start new thread|Too many open files|No space left"
 )
+_DEVICE_WORDS = re.compile(r"same device|on device|device type|(?i:device api)|[Cc]ontext|backend|to host memory")
 _MEMORY_WORDS = re.compile(r"out of memory|(can't|[Cc]annot) allocate memory|not enough memory|bad_alloc|ALLOC_FAILED")
 
 
@@ -35,6 +36,11 @@ class DeviceInDoubtError(RuntimeError):
 
 def is_out_of_memory(error: BaseException) -> bool:
     return any(isinstance(link, MemoryError) or _MEMORY_WORDS.search(str(link)) for link in _causes(error))
+
+
+def is_about_devices(error: BaseException) -> bool:
+    """Whether a tensor or a graph was on another device than an operation needs."""
+    return not is_out_of_memory(error) and any(_DEVICE_WORDS.search(str(link)) for link in _causes(error))
 
 
 def is_machine_fault(error: BaseException) -> bool:

@@ -17,11 +17,11 @@ from dglmodels.nn.graph import Graph
 from dglmodels.nn.members import Members
 from dglmodels.nn.runtime import Runtime
 from dglmodels.nn.weights import Weights
+from dglmodels.spec.model_names import is_library_layer
 from dglmodels.task import Pack
 from dglmodels.training.labels import Labels
 from dglmodels.training.loop import Checkpoints, Trainer
 from study.parcel import DataSpec, Parcel, PlannedTask
-from study.usercode.loading import attribute
 from study.worker.data import DataCache
 
 
@@ -42,10 +42,9 @@ def build_pack(
 
 
 def _params_with_classes(task: PlannedTask) -> dict[str, Any]:
-    params = dict(task.params)
-    for name, code in task.class_code.items():
-        params[name] = attribute(code, params[name].rpartition(":")[2])
-    return params
+    """A library's layer stays a name, which tells that it is to be stacked."""
+    classes = {name: model.load() for name, model in task.own_models.items() if not is_library_layer(model.name)}
+    return {**task.params, **classes}
 
 
 class _DeclaredData:

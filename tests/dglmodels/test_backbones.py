@@ -16,7 +16,8 @@ from dglmodels.backbones.cobformer.partition import Partition
 from dglmodels.backbones.layered import StackConfig
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
-from dglmodels.classifier.fit import FitConfig, fit
+from dglmodels.classifier.config import FitConfig
+from dglmodels.classifier.fit import fit
 from dglmodels.classifier.model import Classifier, Head
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.classifier.stored import load_predictor
@@ -25,7 +26,6 @@ from dglmodels.data.demo import generate
 from dglmodels.data.graph import build
 from dglmodels.nn.features import feature_rows
 from dglmodels.nn.graph import DenseGraph, Graph
-from dglmodels.spec.config import construct
 from dglmodels.spec.params import Param
 from dglmodels.training.loop import Trainer
 from tests.small import DATA, backbone_params, close, dense_smoothing, problem, runtime
@@ -50,7 +50,7 @@ class OwnNet(torch.nn.Module):
 def trained(settings, small, dtype=torch.float32):
     pack = runtime(dtype=dtype)
     net = Classifier(build_backbone(pack, 40, 16, settings), Head(pack, 16, 3, settings["dropout"]))
-    (history,) = fit(Trainer(pack), net, small, construct(FitConfig, settings))
+    (history,) = fit(Trainer(pack), net, small, FitConfig.of(settings))
     return net, history
 
 

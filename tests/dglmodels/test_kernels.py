@@ -3,8 +3,8 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from dglmodels.kernels.adam import Adam, Group
 from dglmodels.kernels.dense import matmul
+from dglmodels.kernels.optimizer import Group, Optimizer
 from dglmodels.kernels.sparse import Sparse
 from tests.small import CPU, close, runtime
 
@@ -47,7 +47,7 @@ def test_adam_gives_each_member_its_own_settings():
     rates, decays = (0.1, 0.1, 0.01), (0, 0.5, 0.5)
     packed = torch.nn.Parameter(torch.randn(3, 5, 4))
     alone = [torch.nn.Parameter(member.detach().clone()) for member in packed]
-    ours = Adam(Group([packed], rates, decays))
+    ours = Optimizer(Group([packed], rates, decays))
     theirs = torch.optim.Adam([{"params": [p], "lr": r, "weight_decay": d} for p, r, d in zip(alone, rates, decays)])
     for _ in range(10):
         ours.step(packed.mT.sin().sum((1, 2)))

@@ -174,7 +174,8 @@ class HostValues(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        if function in (torch.tensor, torch.as_tensor) and str(kwargs.get("device")) == str(DEVICE):
+        is_from_host = function in (torch.tensor, torch.as_tensor) and not (args and isinstance(args[0], OnDevice))
+        if is_from_host and str(kwargs.get("device")) == str(DEVICE):
             return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
         if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__) and isinstance(args[0], OnDevice):
             tensor, index, *values = args

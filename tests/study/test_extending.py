@@ -35,7 +35,7 @@ def examples(tmp_path, monkeypatch):
 
 
 def test_the_guides_backbone_trains_exports_and_predicts(tmp_path):
-    assert any("packs of one, on the CPU" in note for note in study.plan("gatv2.yaml").notes)
+    assert any("packs of one" in note for note in study.plan("gatv2.yaml").notes)
     assert "8 computed" in command("run", "gatv2.yaml", cwd=tmp_path)
     results = study.load("gatv2")
     assert results.run["tasks"] == {"backbone": 4, "align": 4, "head": 4}

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from dglmodels.data.features import raw_features
 from dglmodels.data.loading import load
 from study import StudyError
-from study.data.saved_graphs import with_saved_graphs
+from study.data.python_values import as_file_values
 from tests.small import DATA
 
 WEIGHTS = np.linspace(0.5, 1, DATA.edges.shape[1], dtype=np.float32)
@@ -41,7 +41,7 @@ def in_scipy():
 
 
 def read(dataset):
-    keys = with_saved_graphs({"dataset": dataset})["dataset"]
+    keys = as_file_values({"dataset": dataset})["dataset"]
     return load(keys["path"], **{key: value for key, value in keys.items() if key not in ("path", "name")})
 
 

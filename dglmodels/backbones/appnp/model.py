@@ -3,7 +3,7 @@ from __future__ import annotations
 from torch import Tensor
 
 from dglmodels.backbones.polynomial import Filtered, pagerank_weights
-from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.nn.runtime import Runtime
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from dglmodels.backbones.base import Backbone
-from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Hop
 from dglmodels.nn.layers import Dropout, Linear, layer_sizes

@@ -12,7 +12,7 @@ from dglmodels.backbones.base import Backbone
 from dglmodels.backbones.cobformer.partition import Partition
 from dglmodels.backbones.gcn.model import GCN
 from dglmodels.backbones.layered import StackConfig
-from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.layers import Dropout, LayerNorm, Linear

@@ -1,1 +1,1 @@
-"""A user's own module of dgl.nn layers, as a backbone with one member."""
+"""A model from outside this project as a backbone: a user's own, or a layer of DGL or PyG."""

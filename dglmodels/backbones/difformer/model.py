@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from dglmodels.backbones.base import Backbone
-from dglmodels.kernels.adam import PerMember
 from dglmodels.kernels.dense import matmul
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.layers import Dropout, LayerNorm, Linear, affine

@@ -11,8 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dglmodels.condensation.small_graph import SmallGraph, synthetic_labels
-from dglmodels.kernels.adam import Adam, Group, PerMember
 from dglmodels.kernels.dense import matmul
+from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
 from dglmodels.methods.gcond.fast import ClassBlocks, synthetic_adjacency
 from dglmodels.methods.gcond.model import EdgeModel, gradient_distance
 from dglmodels.nn.features import feature_rows, to_dense
@@ -45,7 +45,7 @@ class _Sgc:
         self._members = runtime.members
         self.weight = runtime.initializer.constant((classes, inputs), 0)
         self.bias = runtime.initializer.constant((1, classes), 0)
-        self._optimizer = Adam(Group([self.weight, self.bias], _SGC_LR))
+        self._optimizer = Optimizer(Group([self.weight, self.bias], _SGC_LR))
 
     @torch.no_grad()
     def redraw(self, epoch: int) -> None:
@@ -90,8 +90,8 @@ def condense(
             yield (distances.view_as(class_weights) * class_weights).sum(1)
 
     phases = [
-        Phase(Adam(Group(edge_model.parameters(), config.structure_lr)), losses, _STRUCTURE_EPOCHS, sgc.redraw),
-        Phase(Adam(Group([x], config.feature_lr)), losses, _FEATURE_EPOCHS, sgc.redraw),
+        Phase(Optimizer(Group(edge_model.parameters(), config.structure_lr)), losses, _STRUCTURE_EPOCHS, sgc.redraw),
+        Phase(Optimizer(Group([x], config.feature_lr)), losses, _FEATURE_EPOCHS, sgc.redraw),
     ]
     histories = trainer.train(nn.ModuleList([edge_model, nn.ParameterList([x])]), phases, config.epochs)
     with runtime.precision.exact():

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dglmodels.condensation.small_graph import SmallGraph
-from dglmodels.kernels.adam import Adam, Group, PerMember
+from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
 from dglmodels.methods.gdem.fast_losses import HeldProducts, InnerProducts, Losses, RealSummary
 from dglmodels.methods.gdem.initial import initial_basis
 from dglmodels.methods.gdem.spectrum import Spectrum
@@ -93,13 +93,13 @@ def distill(
 
     held = HeldProducts(x, real)
     on_basis = Phase(
-        Adam(Group([u], config.basis_lr)),
+        Optimizer(Group([u], config.basis_lr)),
         lambda: objective(u, held.products),
         config.basis_steps,
         prepare=held.refresh,
     )
     on_features = Phase(
-        Adam(Group([x], config.feature_lr)),
+        Optimizer(Group([x], config.feature_lr)),
         lambda: objective(u.detach(), InnerProducts.of(x, real)),
         config.feature_steps,
         prepare=held.mark_stale,

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from dglmodels.backbones.mlp.model import MLP
-from dglmodels.classifier.fit import FitConfig, fit
+from dglmodels.classifier.config import FitConfig
+from dglmodels.classifier.fit import fit
 from dglmodels.classifier.model import Classifier
 from dglmodels.condensation.small_graph import synthetic_labels
-from dglmodels.kernels.adam import Adam, Group, PerMember
+from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
 from dglmodels.nn.graph import normalize_dense
 from dglmodels.spec.config import construct
 from dglmodels.spec.output import Output
@@ -54,7 +55,7 @@ def initial_features(trainer: Trainer, config: InitConfig, problem: Problem, y: 
 
     x = runtime.initializer.uniform((size, inputs), (6 / (size + inputs)) ** 0.5)
     labelled = LabelledRows.all_of(y, problem.labels.learning_task)
-    phase = Phase(Adam(Group([x], config.lr, config.weight_decay)), lambda: [labelled.loss(mlp(problem.graph, x))])
+    phase = Phase(Optimizer(Group([x], config.lr, config.weight_decay)), lambda: [labelled.loss(mlp(problem.graph, x))])
     histories = trainer.train(nn.ParameterList([x]), [phase], config.epochs)
     return x.detach(), histories
 

@@ -8,7 +8,7 @@ from math import ceil
 
 from torch import Tensor
 
-from dglmodels.kernels.adam import Adam, Group, PerMember
+from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
 from dglmodels.methods.proxy_purifier.fast_losses import AlignmentLoss, LinearFit
 from dglmodels.methods.proxy_purifier.folding import fold, folded_forward
 from dglmodels.methods.proxy_purifier.model import ProxyPurifier
@@ -42,7 +42,7 @@ def align(
 ) -> list[History]:
     """z [M, N, F] comes from a frozen backbone."""
     members, dtype = trainer.runtime.members, trainer.runtime.precision.dtype
-    loss, optimizer = config.loss_for(members, targets), Adam(config.optimizer_group(module))
+    loss, optimizer = config.loss_for(members, targets), Optimizer(config.optimizer_group(module))
     z = targets.inputs(z)
     if config.batch_size and config.batch_size < targets.count:
         phase = _in_batches(members, module, loss, optimizer, z.to(dtype), targets, config.batch_size)
@@ -59,7 +59,7 @@ def _in_batches(
     members: Members,
     module: ProxyPurifier,
     loss: AlignmentLoss,
-    optimizer: Adam,
+    optimizer: Optimizer,
     z: Tensor,
     targets: TextTargets,
     batch_size: int,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dglmodels.classifier.readout import Affine
-from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.nn.layers import Dropout, affine
 from dglmodels.nn.runtime import Runtime
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dglmodels.classifier.readout import Affine, Readout
-from dglmodels.kernels.adam import Adam, Group, PerMember
+from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
 from dglmodels.kernels.padding import as_factor
 from dglmodels.methods.proxy_purifier.folding import followed_by, split_last_layer
 from dglmodels.nn.features import take_rows
@@ -49,7 +49,7 @@ def fit_head(
     train_inputs, train = encoded(labels.train)
     val_inputs, val = encoded(labels.val)
     head = Linear(trainer.runtime, module.skip.weight.shape[2] if module else z.shape[2], labels.learning_task.outputs)
-    optimizer = Adam(Group(head.parameters(), config.lr, config.weight_decay))
+    optimizer = Optimizer(Group(head.parameters(), config.lr, config.weight_decay))
     phase = Phase(optimizer, lambda: [train.loss(classify(train_inputs))])
     histories = trainer.train(head, [phase], config.epochs, labels.selection(val, lambda: classify(val_inputs)))
     with torch.no_grad():

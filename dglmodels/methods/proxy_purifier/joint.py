@@ -5,9 +5,11 @@ from __future__ import annotations
 from torch import Tensor, nn
 
 from dglmodels.backbones.base import Backbone
-from dglmodels.classifier.fit import FitConfig, on_validation_nodes
+from dglmodels.classifier.config import FitConfig
+from dglmodels.classifier.fit import on_validation_nodes
+from dglmodels.classifier.objective import Objective
 from dglmodels.classifier.readout import Affine, Readout
-from dglmodels.kernels.adam import Adam, Group, PerMember
+from dglmodels.kernels.optimizer import Group, PerMember
 from dglmodels.methods.proxy_purifier.alignment import AlignConfig
 from dglmodels.methods.proxy_purifier.folding import fold, folded_forward, followed_by, plus_linear
 from dglmodels.methods.proxy_purifier.model import ProxyPurifier
@@ -60,7 +62,7 @@ def fit_jointly(
 ) -> list[History]:
     """Minimise L_task + weight L_align / d_t. With a batch size, each epoch aligns a fresh sample of nodes."""
     members, backbone = trainer.runtime.members, model.backbone
-    alignment_loss = alignment.loss_for(members, targets)
+    objective, alignment_loss = Objective(backbone, training), alignment.loss_for(members, targets)
     weights = members.tensor(tuple(each / targets.width for each in members.each(weight)))
     whole_graph = problem.training(hops=None)
     size = min(alignment.batch_size or targets.count, targets.count)
@@ -72,18 +74,18 @@ def fit_jointly(
             sample.copy_(members.permutations(targets.count, "batches", epoch)[:, :size])
 
     def losses() -> list[Tensor]:
-        task_loss, outputs = backbone.supervise(whole_graph, model.classify)
+        task_loss, outputs = objective.supervise(whole_graph, model.classify)
         z = targets.inputs(outputs.relu())
         p = folded_forward(model.module, z if sample is None else take_rows(z, sample))
         t = targets.rows(sample) if all_targets is None else all_targets
         return [task_loss + weights * alignment_loss(p, t)]
 
-    optimizer = Adam(
+    optimizer = training.new_optimizer(
+        trainer.runtime,
         *backbone.optimizer_groups(training.lr, training.weight_decay),
         Group(model.head.parameters(), training.lr, training.weight_decay),
         alignment.optimizer_group(model.module),
     )
     phase = Phase(optimizer, losses, prepare=resample, replayable=backbone.is_replayable)
-    return trainer.train(
-        model, [phase], training.epochs, on_validation_nodes(backbone, model.classify, problem, training)
-    )
+    selection = on_validation_nodes(backbone, model.classify, problem, training)
+    return trainer.train(model, [phase], training.epochs, selection, objective.curves)

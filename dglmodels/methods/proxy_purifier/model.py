@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from dglmodels.kernels.adam import PerMember
+from dglmodels.kernels.optimizer import PerMember
 from dglmodels.methods.proxy_purifier.fast_dropout import FusedDropout
 from dglmodels.nn.layers import Linear, layer_sizes
 from dglmodels.nn.runtime import Runtime

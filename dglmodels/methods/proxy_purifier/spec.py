@@ -7,10 +7,10 @@ from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
 from dglmodels.classifier.spec import EXPORT_MODEL, model_types
 from dglmodels.methods.proxy_purifier.costs import align_cost, head_cost, joint_cost
 from dglmodels.methods.supervised.spec import (
-    BACKBONE,
     BACKBONE_PARAMS,
     BACKBONE_STAGE,
     backbone_defaults,
+    backbone_problems,
     sampling_params,
 )
 from dglmodels.metrics import CLASSIFICATION, LEARNING_TASKS
@@ -153,7 +153,9 @@ def _defaults(given: Config, info: DataInfo) -> dict[str, Default]:
 
 
 def _problems(config: Config, info: DataInfo) -> Iterator[str]:
-    yield from BACKBONE.problems(config, info)
+    yield from backbone_problems(config, info)
+    if config.get("backbone.head") is False:
+        yield "backbone.head = false makes the module's outputs the logits, and this method needs its embeddings"
     if config.get("analysis.diagnostics") and info.learning_task != CLASSIFICATION:
         yield f"analysis.diagnostics draws margins between classes, and the task is {info.learning_task}"
     if config.get("align.mode") == "joint" and config["proxy.depth"] == 0:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from dglmodels.backbones.build import build_backbone
-from dglmodels.classifier.fit import FitConfig
+from dglmodels.classifier.config import FitConfig
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.classifier.readout import Readout
 from dglmodels.classifier.stored import calibrated_outputs, load_predictor, scored_outputs
@@ -59,7 +59,7 @@ def train_jointly(pack: Pack) -> list[Output]:
         Dropout(runtime, params["dropout"]),
         classifier_input,
     )
-    training, alignment = construct(FitConfig, params), construct(AlignConfig, align_params)
+    training, alignment = FitConfig.of(params), construct(AlignConfig, align_params)
     histories = fit_jointly(pack.trainer, model, problem, targets, training, alignment, align_params["weight"])
     with runtime.precision.exact():
         predictor = Predictor(model.backbone, model.readout())

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
 from dglmodels.backbones.cost import pass_cost
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
+from dglmodels.classifier.params import TRAINING_PARAMS, training_problems
 from dglmodels.classifier.spec import EXPORT_MODEL, model_types
 from dglmodels.metrics import LEARNING_TASKS, REGRESSION
 from dglmodels.spec.config import Config
@@ -17,19 +18,7 @@ BACKBONE = BackboneSection("backbone", BACKBONES, has_head=True)
 
 # Tuned on validation nodes by search_spaces/proxy_purifier/joint-search.yaml: of its winners, the one that is best
 # over both of its graphs and both of its splits.
-BACKBONE_PARAMS = [
-    *BACKBONE.params(dropout=0.311, lr=5.205e-3, weight_decay=1.436e-3, epochs=200),
-    Param(
-        "backbone.patience",
-        int,
-        None,
-        "Stop after this many epochs without a better validation score; null trains all epochs",
-        at_least=1,
-        search=Range(20, 200, log=True),
-        per_member=True,
-    ),
-]
-
+BACKBONE_PARAMS = [*BACKBONE.params(dropout=0.311, lr=5.205e-3, weight_decay=1.436e-3, epochs=200), *TRAINING_PARAMS]
 
 _FEW_COLUMNS = 32
 
@@ -41,6 +30,11 @@ def backbone_defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     if (reads_quantities and info.features <= _FEW_COLUMNS) or info.learning_task == REGRESSION:
         defaults["backbone.input_dropout"] = Default(0.0, "the data set")
     return defaults
+
+
+def backbone_problems(config: Config, info: DataInfo) -> Iterator[str]:
+    yield from BACKBONE.problems(config, info)
+    yield from training_problems(config, info)
 
 
 def sampling_params(is_possible: Callable[[Config], bool] = lambda config: True) -> list[Param]:
@@ -93,7 +87,7 @@ METHOD = Method(
     [BACKBONE_STAGE, *analysis_stages("backbone", ["backbone"])],
     help="A backbone with a linear classifier, trained on labels alone",
     defaults=backbone_defaults,
-    problems=BACKBONE.problems,
+    problems=backbone_problems,
     export=EXPORT_MODEL,
     export_types=model_types,
     learning_tasks=LEARNING_TASKS,

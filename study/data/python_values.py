@@ -1,4 +1,4 @@
-"""Graphs that a Python caller holds in memory. They are saved in the cache, and a study names them like files."""
+"""Graphs and classes that a Python caller holds in memory. They are cached, and a study names them like files."""
 
 from __future__ import annotations
 
@@ -8,18 +8,22 @@ from typing import Any
 _GRAPH_KEYS = ("graph", "path")
 
 
-def with_saved_graphs(value: Any) -> Any:
-    """A study's mapping, or any value in it, with each graph replaced by a `dataset` that names its file."""
+def as_file_values(value: Any) -> Any:
+    """A study's mapping, or any value in it, with each graph or class replaced by what a file would say."""
+    if isinstance(value, type):
+        from study.usercode.saved_classes import name_of_class
+
+        return name_of_class(value)
     if _is_graph(value):
         return _saved(value, {})
     if isinstance(value, list | tuple):
-        return [with_saved_graphs(item) for item in value]
+        return [as_file_values(item) for item in value]
     if not isinstance(value, Mapping):
         return value
     for key in _GRAPH_KEYS:
         if _is_graph(value.get(key)):
             return _saved(value[key], {name: item for name, item in value.items() if name != key})
-    return {key: with_saved_graphs(item) for key, item in value.items()}
+    return {key: as_file_values(item) for key, item in value.items()}
 
 
 def _is_graph(value: Any) -> bool:

@@ -1,0 +1,15 @@
+"""The blueprint of a study that is to run with some options."""
+
+from __future__ import annotations
+
+from study.cluster.allotment import allotted_gpus
+from study.design.blueprint import Blueprint
+from study.options import Options
+from study.spec.study import Study
+
+
+def blueprint_for(study: Study, options: Options) -> Blueprint:
+    def may_use_gpu() -> bool:
+        return options.device != "cpu" and options.gpus != 0 and bool(options.cluster or allotted_gpus())
+
+    return Blueprint(study, options.precision, options.only, may_use_gpu)
