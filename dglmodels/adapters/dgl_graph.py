@@ -70,6 +70,10 @@ class AdaptedGraph(dgl.DGLGraph):  # type: ignore[misc]
         target = torch.empty(0, device=device).device
         return self if target == self.device else super().to(device, **options)
 
+    def __getitem__(self, relation: Any) -> Any:
+        """DGL takes this slice to pass messages, and would give it a new index."""
+        return self if relation == self.canonical_etypes[0] else super().__getitem__(relation)
+
     def in_degrees(self, v: Any = dgl.ALL, etype: Any = None) -> Any:
         return self._degrees("v", v, dgl.DGLGraph.in_degrees)
 
@@ -84,6 +88,8 @@ class AdaptedGraph(dgl.DGLGraph):  # type: ignore[misc]
         numbers = torch.arange(len(source), device=messages.device)
         return {"uv": (source, target), "eid": numbers, "all": (source, target, numbers)}[form]
 
+    batch_num_nodes = answered_on_host(dgl.DGLGraph.batch_num_nodes)
+    batch_num_edges = answered_on_host(dgl.DGLGraph.batch_num_edges)
     in_edges = answered_on_host(dgl.DGLGraph.in_edges)
     out_edges = answered_on_host(dgl.DGLGraph.out_edges)
     find_edges = answered_on_host(dgl.DGLGraph.find_edges)

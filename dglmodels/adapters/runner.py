@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,7 +18,8 @@ from dglmodels.adapters.lazy_features import as_dense
 from dglmodels.adapters.pyg_layers import FastPygLayers
 from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features
-from dglmodels.nn.graph import DenseGraph
+from dglmodels.nn.graph import DenseGraph, Graph
+from dglmodels.nn.members import Members
 from dglmodels.nn.runtime import Runtime
 from dglmodels.spec.own_models import Call, Signature
 
@@ -128,6 +130,14 @@ class ModuleRunner:
         for layer in self._module.modules():
             for name in vars(layer).keys() & {"_cached_h", "_cached_x", "_cached_edge_index", "_cached_adj_t"}:
                 setattr(layer, name, None)
+
+
+def shape_lazy_parameters(module: nn.Module, inputs: int, blocks: int | None = None) -> None:
+    """They take their shape from the first input. On the CPU, so that they start alike on every device."""
+    if any(map(nn.parameter.is_lazy, module.parameters())):
+        runner = ModuleRunner(Runtime(Members([0])), module, is_normalized=False, blocks=blocks)
+        with torch.no_grad(), _evaluating(module):
+            runner(Graph.from_edges(np.array([[0], [1]]), 2).block, torch.ones(1, 2, inputs))
 
 
 @contextmanager

@@ -14,10 +14,10 @@ from dglmodels.spec.config import Config
 _LIBRARIES = ("dgl.", "torch_geometric.")
 _INPUTS = re.compile(r"(in|input)_(feats?|features|channels|size|dim|d)")
 _OUTPUTS = re.compile(r"(n_?|num_)?(out(put)?s?(_\w+)?|class(es)?)")
-_ONE_WIDTH = ("channels", "d")
+_ONE_WIDTH = ("channels", "d", "out_channels")
 _NETWORKS = ("apply_func", "nn")
 _HEADS = ("num_heads", "heads")
-LAYER_DEFAULTS = {"num_heads": 1, "aggregator_type": "mean"}
+LAYER_DEFAULTS = {"num_heads": 1, "aggregator_type": "mean", "n_etypes": 1}
 """For arguments that DGL's layers require."""
 
 
@@ -71,7 +71,11 @@ class Signature:
     @property
     def call(self) -> Call:
         first, second = [*self.names, "", ""][:2]
-        if second.startswith("edge_ind") or (first == "x" and second in ("adj_t", "edges")):
+        if (
+            second.endswith("edge_index")
+            or second.startswith("edge_ind")
+            or (first == "x" and second in ("adj_t", "edges"))
+        ):
             return Call.PYG
         if first in ("blocks", "mfgs"):
             return Call.DGL_BLOCKS
@@ -121,6 +125,8 @@ class LayerPlan:
             return LayerPlan(arguments, names[0], needs_linear=False)
         if not names or names[0] in _ONE_WIDTH:
             return LayerPlan(arguments | dict.fromkeys(names[:1], outputs), None, needs_linear=True)
+        if "n_steps" in names:  # a recurrent layer, whose inputs are its first state
+            return LayerPlan(arguments | dict.fromkeys(names[:2], outputs), None, needs_linear=True)
         if not any(_INPUTS.fullmatch(name) or _OUTPUTS.fullmatch(name) for name in names[:2]):
             return LayerPlan(arguments, None, needs_linear=True)
         if not isinstance(heads, int) or heads < 1 or outputs % heads:

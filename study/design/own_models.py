@@ -22,6 +22,7 @@ from dglmodels.errors import did_you_mean
 from dglmodels.files import write_atomically
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import DataInfo
+from dglmodels.spec.model_names import is_library_layer
 from dglmodels.spec.own_models import Call, ModelFacts
 from study import fingerprint
 from study.digest import digest
@@ -44,9 +45,17 @@ class OwnModels:
 
     def problems(self, section: str, params: Config, info: DataInfo) -> Iterator[str]:
         """`params` are the section that names the model."""
-        if facts := self.facts(params["model"]):
-            has_head = section == "backbone" and params.get("head", True)
-            yield from model_problems(section, params, facts, params["width"] if has_head else max(info.classes, 1))
+        name = params["model"]
+        facts, has_head = self.facts(name), section == "backbone" and params.get("head", True)
+        outputs = params["width"] if has_head else max(info.classes, 1)
+        problems = list(model_problems(section, params, facts, outputs)) if facts else []
+        yield from problems
+        if is_library_layer(name) and not problems:
+            try:
+                question = ["layer", name, _without(params, float), outputs]
+                self._cached(self.find(name), question, lambda: _try_layer(params, outputs))
+            except _UnfitError as error:
+                yield f"{name} cannot be stacked as `{section}` sets it: {error}"
 
     def can_be_packed(self, name: str) -> bool:
         facts = self.facts(name)
@@ -57,9 +66,8 @@ class OwnModels:
         model, facts = self.find(params["model"]), self.facts(params["model"])
         if (facts and (facts.is_kit or facts.forward.call in (Call.PYG, Call.PYG_DATA))) or not self._may_use_gpu():
             return None
-        # Numbers seldom choose which functions run, and a search has new ones in every trial.
-        choices = {key: value for key, value in params.items() if type(value) not in (int, float)}
-        found: str | None = self._cached(model, ["gpu", choices], lambda: _try_as_on_a_gpu(model, params, info))
+        question = ["gpu", _without(params, int, float)]
+        found: str | None = self._cached(model, question, lambda: _try_as_on_a_gpu(model, params, info))
         return found
 
     def _facts(self, name: str) -> ModelFacts | None:
@@ -73,15 +81,30 @@ class OwnModels:
             try:
                 self._answers[key] = json.loads(path.read_bytes())
             except (OSError, ValueError):
-                self._answers[key] = None
                 with suppress(_UnknownError):
                     self._answers[key] = ask()
                     write_atomically(path, json.dumps(self._answers[key]))
-        return self._answers[key]
+        return self._answers.setdefault(key, None)
 
 
 class _UnknownError(Exception):
     """The model does not run here. It may on a worker, which otherwise reports why."""
+
+
+class _UnfitError(Exception):
+    """It is never cached, since its cause may be a number or a missing package."""
+
+
+def _without(params: Config, *types: type) -> Config:
+    """Numbers seldom choose which functions run, and a search has new ones in every trial."""
+    return {key: value for key, value in params.items() if type(value) not in types}
+
+
+def _try_layer(params: Config, outputs: int) -> None:
+    from dglmodels.backbones.custom.trials import fault_of_layer
+
+    if fault := fault_of_layer(params, outputs):
+        raise _UnfitError(fault)
 
 
 def _inspect(model: OwnModel) -> ModelFacts | None:
@@ -117,7 +140,7 @@ def _try_as_on_a_gpu(model: OwnModel, params: Config, info: DataInfo) -> str | N
 
 @cache
 def _environment() -> list[str]:
-    found = [fingerprint.of_modules("dglmodels.backbones.custom.inspection", "dglmodels.backbones.custom.gpu_trial")]
+    found = [fingerprint.of_modules("dglmodels.backbones.custom.inspection", "dglmodels.backbones.custom.trials")]
     for library in ("dgl", "torch_geometric"):
         with suppress(PackageNotFoundError):
             found.append(version(library))

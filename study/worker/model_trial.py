@@ -9,7 +9,7 @@ from importlib.metadata import version
 import torch
 
 from dglmodels.adapters.dgl_graph import dgl_serves
-from dglmodels.backbones.custom.gpu_trial import dgl_call_without_gpu
+from dglmodels.backbones.custom.trials import dgl_call_without_gpu
 from study.usercode.loading import running
 
 

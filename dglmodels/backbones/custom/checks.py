@@ -21,7 +21,11 @@ def model_problems(name: str, params: Config, facts: ModelFacts, outputs: int) -
         shared = [] if is_layer else [key for key in ("width", "dropout") if key in constructor.names]
         yield from _argument_problems(name, params, constructor, dict.fromkeys([*constructor.names[:3], *shared]))
         return
-    if unknown := [key for key in facts.forward.required[2:] if key != "edge_weight"]:
+    needs = facts.forward.required
+    given = ("x", "edge_index", "edge_weight") if "edge_index" in needs[2:] else (*needs[:2], "edge_weight")
+    if facts.forward.names[:1] == ["adj"]:
+        yield f"{model}.forward takes a dense adjacency, and gets a DGLGraph or an edge_index"
+    if unknown := [key for key in needs if key not in given]:
         yield f"{model}.forward needs {', '.join(unknown)}, and gets only the graph, the features and edge_weight"
     if facts.forward.call is Call.DGL_BLOCKS and not params.get("hops"):
         yield f"{model}.forward takes a list of blocks. Set {name}.hops to its length"
@@ -29,7 +33,7 @@ def model_problems(name: str, params: Config, facts: ModelFacts, outputs: int) -
         if sizes := module_sizes(constructor, args, 1, outputs):
             yield from _argument_problems(name, params, constructor, sizes)
         return
-    if is_library_layer(model) and "num_layers" in constructor.required:
+    if is_library_layer(model) and {"hidden_channels", "num_layers"} <= set(constructor.required):
         yield f"{model} is a whole model, and no layer. Write {':'.join(model.rsplit('.', 1))}"
         return
     try:

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from dglmodels.adapters.runner import ModuleRunner
+from dglmodels.adapters.runner import ModuleRunner, shape_lazy_parameters
 from dglmodels.backbones.custom.ordinary import OrdinaryBackbone, checked_outputs
 from dglmodels.nn.features import Features
 from dglmodels.nn.runtime import Runtime
@@ -37,9 +37,10 @@ class OwnModule(OrdinaryBackbone):
         forward = Signature.of(type(self.module).forward)
         # PyG's layers normalise the weights that they are given, and DGL's do not.
         wants_normalized = "edge_weight" in forward.names and forward.call in (Call.DGL, Call.DGL_BLOCKS)
+        shape_lazy_parameters(self.module, inputs, hops)
         self.runner = ModuleRunner(runtime, self.module, is_evaluator or wants_normalized, hops)
         self._returns_log_probabilities: bool | None = None
-        self.get_ready(inputs)
+        self.get_ready()
 
     def encode(self, graph: Any, x: Features) -> Tensor:
         (hop,) = graph.blocks(1)

@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
-from torch.nn.parameter import is_lazy
 
 from dglmodels.backbones.base import Backbone
 from dglmodels.nn.graph import Graph, Structure
@@ -28,13 +26,9 @@ class OrdinaryBackbone(Backbone):
             self.runtime.members.seed_torch("dropout", clock.epoch << 24 | clock.next_draw())
         return super().forward(graph, x)
 
-    def get_ready(self, inputs: int) -> None:
+    def get_ready(self) -> None:
         """The last step of building it."""
-        device = self.runtime.members.device
-        self.to(device)
-        if any(map(is_lazy, self.parameters())):  # such a parameter takes its shape from the first input
-            with torch.no_grad():
-                self.eval()(Graph.from_edges(np.array([[0], [1]]), 2, device), torch.ones(1, 2, inputs, device=device))
+        self.to(self.runtime.members.device)
         self.train()  # an override may freeze parameters, and the optimiser must not get those
         for parameter in self.parameters():  # the fused optimiser writes through flat views
             parameter.data = parameter.data.contiguous()

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from dglmodels.adapters.runner import ModuleRunner
+from dglmodels.adapters.runner import ModuleRunner, shape_lazy_parameters
 from dglmodels.backbones.custom.ordinary import OrdinaryBackbone, checked_outputs
 from dglmodels.backbones.layered import Layered, StackConfig
 from dglmodels.nn.features import Features
@@ -34,7 +34,7 @@ class OwnStack(OrdinaryBackbone, Layered):
 
         super().__init__(runtime, inputs, outputs, stack, convolution)
         self.hops, self.sampled_hops = None, stack.layers
-        self.get_ready(inputs)
+        self.get_ready()
 
 
 class OwnLayer(nn.Module):
@@ -47,9 +47,11 @@ class OwnLayer(nn.Module):
         plan = LayerPlan.of(Signature.of_class(layer), args, inputs, outputs)
         arguments = {**plan.arguments, **args}
         if plan.network:
-            arguments[plan.network] = nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU(), nn.Linear(outputs, outputs))
+            # Lazy, since some layers give it both ends of an edge.
+            arguments[plan.network] = nn.Sequential(nn.LazyLinear(outputs), nn.ReLU(), nn.Linear(outputs, outputs))
         self.linear = Linear(runtime, inputs, outputs) if plan.needs_linear else None
         self.layer, self._outputs = layer(**arguments), outputs
+        shape_lazy_parameters(self.layer, outputs if self.linear else inputs)
         self.runner = ModuleRunner(runtime, self.layer, is_normalized=is_evaluator)
 
     def forward(self, hop: Any, h: Features) -> Tensor:
