@@ -3,7 +3,7 @@
     export GLIBC_TUNABLES=glibc.malloc.hugetlb=1   # huge pages, as a study's workers have
     python benchmarks/own_models.py planetoid/cora minesweeper generated:33868 [--only TEXT]
 
-Ours includes the stage's set-up and its final scoring. The plain loop is timed warm.
+The two take turns, and each one's best time counts. Ours includes the stage's set-up and its final scoring.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +20,16 @@ import torch.nn.functional as F
 from baseline import plain
 from epochs import Case, stage_seconds
 from graphs import save_graph
-from measuring import row, warm_seconds
+from measuring import row, seconds
 from ordinary_models import ORDINARY
 
 from dglmodels.nn.graph import Graph
 
 MODELS_FILE = Path(__file__).with_name("ordinary_models.py")
-PLAIN_EPOCHS = 5
+TURNS, PLAIN_SECONDS = 3, 1
 
 
-def plain_loop(model: type, path: Path) -> Callable[[], object]:
+def plain_milliseconds(model: type, path: Path) -> float:
     data = plain.load(str(path))
     graph = Graph.from_edges(np.load(path)["edges"], len(data.y)).dgl
     inputs = (
@@ -44,24 +45,31 @@ def plain_loop(model: type, path: Path) -> Callable[[], object]:
         with torch.no_grad():
             return float((net.eval()(*inputs)[data.val].argmax(1) == data.y[data.val]).float().mean())
 
-    return lambda: [epoch() for _ in range(PLAIN_EPOCHS)]
+    epoch()
+    times = [seconds(epoch) for _ in range(3)]
+    while sum(times) < PLAIN_SECONDS:
+        times.append(seconds(epoch))
+    return 1e3 * float(np.mean(times))
 
 
-def milliseconds(path: Path, params: dict[str, object], epochs: int) -> float:
-    case = Case("", "supervised", "backbone", params)
-    stage_seconds(path, case, 1, {})  # the first imports
-    return 1e3 * stage_seconds(path, case, epochs, {}) / epochs
+def milliseconds(model: str, path: Path, epochs: int, has_head: bool = False) -> float:
+    params = {"backbone.model": model} if has_head else {"backbone.model": model, "backbone.head": False}
+    return 1e3 * stage_seconds(path, Case("", "supervised", "backbone", params), epochs, {}) / epochs
+
+
+def compare(graph: str, label: str, ours: Callable[[], float], theirs: Callable[[], float]) -> None:
+    our_best, their_best = np.min([(ours(), theirs()) for _ in range(TURNS)], axis=0)
+    row(graph, label, f"{our_best:,.1f}", f"{their_best:,.1f}", their_best / our_best)
 
 
 def measure(name: str, path: Path, only: str) -> None:
-    epochs = min(200, max(30, 600_000 // len(np.load(path)["y"])))
+    epochs = min(200, max(15, 300_000 // len(np.load(path)["y"])))
     for model in (model for model in ORDINARY if only in model.__name__):
-        ours = milliseconds(path, {"backbone.model": f"{MODELS_FILE}:{model.__name__}", "backbone.head": False}, epochs)
-        theirs = 1e3 * warm_seconds(plain_loop(model, path)) / PLAIN_EPOCHS
-        row(name, model.__name__, f"{ours:,.1f}", f"{theirs:,.1f}", theirs / ours)
+        ours = partial(milliseconds, f"{MODELS_FILE}:{model.__name__}", path, epochs)
+        compare(name, model.__name__, ours, partial(plain_milliseconds, model, path))
     if only in "KitGcn":
-        ours, built_in = (milliseconds(path, {"backbone.model": m}, epochs) for m in (f"{MODELS_FILE}:KitGcn", "gcn"))
-        row(name, "KitGcn, beside the built-in GCN", f"{ours:,.1f}", f"{built_in:,.1f}", built_in / ours)
+        ours, built_in = (partial(milliseconds, m, path, epochs, True) for m in (f"{MODELS_FILE}:KitGcn", "gcn"))
+        compare(name, "KitGcn, beside the built-in GCN", ours, built_in)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from dglmodels.adapters.edge_sum import EdgeSum
+from dglmodels.adapters.lazy_features import is_plain
 
 _BINARY: dict[str, Callable[[Any, Any], Tensor]] = {
     "add": torch.add,
@@ -21,6 +22,8 @@ _BINARY: dict[str, Callable[[Any, Any], Tensor]] = {
     "copy_lhs": lambda left, right: left,
     "copy_rhs": lambda left, right: right,
 }
+_FITS_IN_CACHE = 1 << 20
+"""Under this many values, gathering both ends is faster than DGL's kernel."""
 
 
 class Messages:
@@ -60,7 +63,8 @@ class Messages:
 
     def gsddmm(self, op: str, left: Any, right: Any, left_side: str = "u", right_side: str = "v") -> Tensor | None:
         """For each edge, `op` of values on its ends or on itself."""
-        if not self.does_all:
+        is_small_sum = op == "add" and is_plain(left) and len(self._source) * left[0].numel() < _FITS_IN_CACHE
+        if not (self.does_all or is_small_sum):
             return None
         return _BINARY[op](self._gathered(left, left_side), self._gathered(right, right_side))
 

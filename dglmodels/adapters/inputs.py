@@ -78,7 +78,7 @@ class GraphInput:
 
 class FeatureInput:
     def __init__(self, x: Features) -> None:
-        self._x = x
+        self._x, self.width = x, x.shape[2]
         if isinstance(x, SparseFeatures):
             self._dense: Callable[[], Tensor] = OwnCopy(lambda: x.matrix.to_dense(x.values))
         elif x.requires_grad:

@@ -151,12 +151,22 @@ def _sum(a: Any, b: Any) -> Tensor | None:
     )
 
 
+def _converted(x: Any, *target: Any) -> Tensor | None:
+    """DGL's layers convert the degrees to the type of the features."""
+    if len(target) != 1:
+        return None
+    if is_lazy(x):
+        return x if isinstance(target[0], torch.dtype | torch.device) and target[0] in (x.dtype, x.device) else None
+    return x.to("cpu", torch.float32) if is_lazy(target[0]) and type(x) is Tensor else None
+
+
 _SHORTCUTS: dict[Any, Callable[..., Tensor | None]] = {
     **dict.fromkeys([torch.matmul, torch.mm, Tensor.matmul, Tensor.mm, Tensor.__matmul__], _product),
     **dict.fromkeys([torch.mul, Tensor.mul, Tensor.__mul__, Tensor.__rmul__], _scaled),
     **dict.fromkeys([torch.div, Tensor.div, Tensor.__truediv__], _divided),
     **dict.fromkeys([torch.add, Tensor.add, Tensor.__add__], _sum),
     F.linear: _linear,
-    Tensor.float: lambda x: x if is_lazy(x) else None,
+    **dict.fromkeys([Tensor.float, Tensor.contiguous, Tensor.cpu], lambda x: x if is_lazy(x) else None),
+    **dict.fromkeys([Tensor.to, Tensor.type_as], _converted),
 }
 """Each gives None where it does not apply."""

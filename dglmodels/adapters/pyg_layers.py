@@ -19,6 +19,8 @@ _WEIGHTED_SUMS = (
     *("SAGEConv", "SGConv", "SSGConv", "TAGConv"),
 )
 """Their message is x_j, times the one other value that they propagate, if any."""
+_PREPARATIONS = ("gcn_norm", "remove_self_loops", "add_self_loops")
+"""Functions of the edges and their weights, which the layers call anew in every pass."""
 _EDGE_LISTS_KEPT = 4
 
 
@@ -27,6 +29,21 @@ class _EdgeList:
     edge_index: Tensor
     nodes: int
     sum: EdgeSum | None = None
+
+
+class _Prepared:
+    """A preparation's answer, which a module may get from a layer and write to."""
+
+    def __init__(self, edge_index: Tensor, weights: Tensor | None, answer: tuple[Tensor, Tensor | None]) -> None:
+        self._edge_index, self._weights, self.answer = edge_index, weights, answer
+        self._versions = self._present_versions()
+
+    def holds_for(self, edge_index: Tensor, weights: Any) -> bool:
+        has_same_weights = self._weights is None or self._weights.equal(weights)
+        return self._versions == self._present_versions() and has_same_weights and self._edge_index.equal(edge_index)
+
+    def _present_versions(self) -> list[int]:
+        return [part._version for part in self.answer if part is not None]
 
 
 class FastPygLayers:
@@ -39,25 +56,25 @@ class FastPygLayers:
             if type(layer).__name__ in _WEIGHTED_SUMS and type(layer).__module__.startswith("torch_geometric.nn.conv.")
         ]
         homes = {sys.modules[type(layer).__module__] for layer in self._layers}
-        self._normalizing: list[Any] = [home for home in homes if hasattr(home, "gcn_norm")]
+        self._preparations = [(home, name) for home in homes for name in _PREPARATIONS if hasattr(home, name)]
         self._edge_lists: list[_EdgeList] = []
-        self._normalized: dict[object, tuple[Any, Any, Any]] = {}
+        self._prepared: dict[object, _Prepared] = {}
 
     @contextmanager
     def applied(self) -> Iterator[None]:
         layers = [layer for layer in self._layers if _is_ordinary(layer)]
-        originals = [home.gcn_norm for home in self._normalizing]
+        originals = [getattr(home, name) for home, name in self._preparations]
         for layer in layers:
             vars(layer)["propagate"] = partial(self._propagate, layer, layer.propagate)
-        for home, original in zip(self._normalizing, originals):
-            home.gcn_norm = partial(self._gcn_norm, original)
+        for (home, name), original in zip(self._preparations, originals):
+            setattr(home, name, partial(self._prepare, original))
         try:
             yield
         finally:
             for layer in layers:
                 del vars(layer)["propagate"]
-            for home, original in zip(self._normalizing, originals):
-                home.gcn_norm = original
+            for (home, name), original in zip(self._preparations, originals):
+                setattr(home, name, original)
 
     def _propagate(self, layer: Any, original: Callable[..., Tensor], edge_index: Any, **values: Any) -> Tensor:
         sides = values["x"] if isinstance(values["x"], tuple) else (values["x"],)
@@ -86,20 +103,20 @@ class FastPygLayers:
         self._edge_lists = [*reused, *unused, _EdgeList(edge_index.clone(), nodes)]
         return None
 
-    def _gcn_norm(
+    def _prepare(
         self, original: Callable[..., Any], edge_index: Any, weights: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
         """Remembers the last answer for each set of options."""
-        if not _is_edge_list(edge_index) or (weights is not None and weights.requires_grad):
+        has_tensor_options = any(isinstance(option, Tensor) for option in (*args, *kwargs.values()))
+        if not _is_edge_list(edge_index) or has_tensor_options or (weights is not None and weights.requires_grad):
             return original(edge_index, weights, *args, **kwargs)
-        options = args, tuple(kwargs.items()), weights is None
-        known_index, known_weights, answer = self._normalized.get(options, (None, None, None))
-        if not (answer and torch.equal(known_index, edge_index) and (weights is None or known_weights.equal(weights))):
+        options = original, args, tuple(kwargs.items()), weights is None
+        known = self._prepared.get(options)
+        if not (known and known.holds_for(edge_index, weights)):
             edge_index, weights = edge_index.clone(), None if weights is None else weights.clone()
-            answer = original(edge_index, weights, *args, **kwargs)
-            self._normalized = dict(list(self._normalized.items())[-_EDGE_LISTS_KEPT:])
-            self._normalized[options] = edge_index, weights, answer
-        return answer
+            known = _Prepared(edge_index, weights, original(edge_index, weights, *args, **kwargs))
+            self._prepared = dict(list(self._prepared.items())[-_EDGE_LISTS_KEPT:]) | {options: known}
+        return known.answer
 
 
 def _is_edge_list(edge_index: Any) -> bool:

@@ -27,6 +27,8 @@ as_on_a_gpu = ContextVar("as_on_a_gpu", default=False)
 """Makes a CPU do without DGL's kernels, to find out whether a module could."""
 
 _TOLERANCE = 1e-3
+_FEW_NODES, _FEW_VALUES = 1000, 1 << 16
+"""Under both, looking at each call to torch costs more than the faster dropout and products save."""
 Input = TypeVar("Input")
 
 
@@ -88,9 +90,10 @@ class ModuleRunner:
             return as_dense(self._run(graph, features, is_fast=True))
 
     def _run(self, graph: GraphInput, features: FeatureInput, is_fast: bool) -> Any:
-        x, weights = features.tensor(may_be_lazy=is_fast), graph.weights() if self._takes_weights else None
-        extra = {"edge_weight": weights} if self._takes_weights else {}
-        functions = self._functions if is_fast else nullcontext()
+        replaces_functions = is_fast and (graph.nodes >= _FEW_NODES or graph.nodes * features.width >= _FEW_VALUES)
+        x = features.tensor(may_be_lazy=replaces_functions)
+        extra = {"edge_weight": graph.weights()} if self._takes_weights else {}
+        functions = self._functions if replaces_functions else nullcontext()
         if self._call is Call.PYG:
             edge_index = graph.edge_index()
             with functions:

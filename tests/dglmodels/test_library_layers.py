@@ -19,7 +19,7 @@ from dglmodels.nn.runtime import Runtime
 from tests.simulated_gpu.cuda import simulated_gpu
 from tests.small import CPU, backbone_params, close, problem
 
-pytestmark = pytest.mark.filterwarnings("ignore:lambda_max")
+pytestmark = [pytest.mark.filterwarnings("ignore:lambda_max"), pytest.mark.usefixtures("as_on_a_large_graph")]
 GUIDE = (Path(__file__).parents[2] / "docs" / "own-models.md").read_text(encoding="utf-8")
 REQUIRED = {
     **dict.fromkeys(["k", "K", "num_layers", "n_steps", "prop_step", "layer", "filter_size"], 2),

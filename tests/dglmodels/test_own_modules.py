@@ -16,6 +16,7 @@ from dglmodels.training.loop import Trainer
 from tests.dglmodels.ordinary_modules import UNUSUAL, USUAL, DglNet, PygNet
 from tests.small import DATA, backbone_params, close, problem, runtime
 
+pytestmark = pytest.mark.usefixtures("as_on_a_large_graph")
 EPOCHS = 8
 
 
