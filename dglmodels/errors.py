@@ -12,8 +12,8 @@ class DataError(ValueError):
 
 def did_you_mean(word: object, options: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing."""
-    word, options = str(word).lower(), list(options)
+    word, by_lower_case = str(word).lower(), {option.lower(): option for option in options}
     # A name without its section, or with letters swapped, is surer than a mere likeness.
-    close = [option for option in options if option.endswith(f".{word}") or sorted(option) == sorted(word)]
-    close = close or get_close_matches(word, options, 1)
+    close = [option for option in by_lower_case if option.endswith(f".{word}") or sorted(option) == sorted(word)]
+    close = [by_lower_case[option] for option in close or get_close_matches(word, by_lower_case, 1)]
     return f" Did you mean {' or '.join(close[:3])}?" if close else ""

@@ -45,6 +45,11 @@ CASES = {
         BACKBONE | SWITCHES | {"backbone.model": "sage", "data.direction": "both"},
         {"backbone.input_dropout": [0.2, 0], "backbone.patience": [3, 50]},
     ),
+    "training options": (
+        "supervised",
+        BACKBONE | {"backbone.optimizer": "adamw", "backbone.schedule": "cosine", "backbone.warmup": 4},
+        {"backbone.clip": [0.05, None], "backbone.label_smoothing": [0, 0.2]},
+    ),
     "frozen": ("proxy_purifier", ALIGN, {"align.kl_weight": [0.1, 1e-3]}),
     "closed form": (
         "proxy_purifier",

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import time
@@ -30,6 +31,17 @@ def toy(**keys):
 def write_study(path, document):
     path.write_text(yaml_file.dump(document), encoding="utf-8")
     return path
+
+
+def guide(page):
+    return (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+
+
+def write_examples(folder, *pages):
+    """Each block of these guides that starts with its file's name."""
+    for code, name in re.findall(r"```\w+\n(# ([\w/]+\.\w+)\n.*?)```", "".join(map(guide, pages)), re.S):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(code, encoding="utf-8")
 
 
 def train_here(document, results, parcels=None, only=(), precision="fast"):

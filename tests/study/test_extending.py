@@ -1,16 +1,13 @@
 """Users' own code. The examples come from the guide, as they are printed there."""
 
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import study
-from tests.study.helpers import command, train_here
+from tests.study.helpers import command, train_here, write_examples
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
 WEIGHTED = """
 import torch
 import dgl
@@ -29,11 +26,11 @@ class Net(torch.nn.Module):
 
 @pytest.fixture(autouse=True)
 def examples(tmp_path, monkeypatch):
-    for code, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", GUIDE, re.S):
-        (tmp_path / name).write_text(code)
+    write_examples(tmp_path, "extending.md", "own-models.md")
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.system
 def test_the_guides_backbone_trains_exports_and_predicts(tmp_path):
     assert any("packs of one" in note for note in study.plan("gatv2.yaml").notes)
     assert "8 computed" in command("run", "gatv2.yaml", cwd=tmp_path)
@@ -59,6 +56,15 @@ def test_the_guides_method_shares_its_first_stage_and_can_be_searched(tmp_path):
     }
     assert train_here(source, tmp_path / "results").with_role("winner")[0].is_complete
     assert "Rounds of smoothing" in command("params", "my_method.py:METHOD", cwd=tmp_path)
+
+
+def test_a_method_on_the_shared_loop_has_curves_robustness_and_export(tmp_path):
+    results = train_here("consistent.yaml", tmp_path / "results", precision="float32")
+    assert results.tally.tasks == {"backbone": 4, "robustness": 4} and results.cells.test_accuracy.min() > 0.6
+    curves = results.store.get(results.rows[1].cells[0]["backbone"]).curves
+    assert curves["gap_loss"].y[-1] > 0 and {"labels_loss", "loss", "val_accuracy"} <= curves.keys()
+    command("export", "consistent", "-o", "model.safetensors", cwd=tmp_path)
+    assert len(command("predict", "model.safetensors", "demo", cwd=tmp_path).splitlines()) == 601
 
 
 def test_the_guides_rival_shares_a_table_with_a_baseline(tmp_path):
