@@ -56,3 +56,10 @@ def test_a_stored_graph_is_exported_the_same(results):
     graph, _, _ = export(study.load("models", results), [("variant", "gdem")], None, results / "graph.npz")
     found, expected = np.load(graph), np.load(RELEASED / "exports/gdem.npz")
     assert found.keys() == expected.keys() and all(np.array_equal(found[name], expected[name]) for name in expected)
+
+
+def test_a_model_of_tables_with_weights_and_categories_reads_them_as_it_was_trained(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASED / "tables", tmp_path / "tables"))
+    model, _, _ = export(study.load("shop"), [], None, tmp_path / "model.safetensors")
+    found = pd.read_csv(io.StringIO(predictions_csv(model, "shop", {}, None)))
+    pd.testing.assert_frame_equal(found, pd.read_csv("predictions.csv"), atol=2e-4)
