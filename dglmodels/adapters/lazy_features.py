@@ -160,13 +160,18 @@ def _converted(x: Any, *target: Any) -> Tensor | None:
     return x.to("cpu", torch.float32) if is_lazy(target[0]) and type(x) is Tensor else None
 
 
-_SHORTCUTS: dict[Any, Callable[..., Tensor | None]] = {
-    **dict.fromkeys([torch.matmul, torch.mm, Tensor.matmul, Tensor.mm, Tensor.__matmul__], _product),
-    **dict.fromkeys([torch.mul, Tensor.mul, Tensor.__mul__, Tensor.__rmul__], _scaled),
-    **dict.fromkeys([torch.div, Tensor.div, Tensor.__truediv__], _divided),
-    **dict.fromkeys([torch.add, Tensor.add, Tensor.__add__], _sum),
-    F.linear: _linear,
-    **dict.fromkeys([Tensor.float, Tensor.contiguous, Tensor.cpu], lambda x: x if is_lazy(x) else None),
-    **dict.fromkeys([Tensor.to, Tensor.type_as], _converted),
+def _unchanged(x: Any) -> Tensor | None:
+    return x if is_lazy(x) else None
+
+
+_REPLACED: dict[Callable[..., Tensor | None], list[Any]] = {
+    _product: [torch.matmul, torch.mm, Tensor.matmul, Tensor.mm, Tensor.__matmul__],
+    _scaled: [torch.mul, Tensor.mul, Tensor.__mul__, Tensor.__rmul__],
+    _divided: [torch.div, Tensor.div, Tensor.__truediv__],
+    _sum: [torch.add, Tensor.add, Tensor.__add__],
+    _linear: [F.linear],
+    _unchanged: [Tensor.float, Tensor.contiguous, Tensor.cpu],
+    _converted: [Tensor.to, Tensor.type_as],
 }
+_SHORTCUTS = {function: shortcut for shortcut, functions in _REPLACED.items() for function in functions}
 """Each gives None where it does not apply."""
