@@ -76,7 +76,7 @@ class Model:
         def epoch() -> list[Tensor]:
             self._objective.take_terms()  # those of the validation pass
             # So that a run that resumes draws what an unbroken one would.
-            runtime.members.seed_torch("losses", runtime.clock.epoch)
+            runtime.members.seed_globally("losses", runtime.clock.epoch)
             return [self._objective.total(losses(), problem.labels.train)]
 
         groups = model.optimizer_groups(config.lr, config.weight_decay)

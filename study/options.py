@@ -19,6 +19,8 @@ class WorkerOptions:
     gpu_share: float = 1
     capture: bool = True
     """Whether a GPU replays epochs as CUDA graphs."""
+    drops_cheap_states: bool = False
+    """Whether a paused training's state is dropped where training again is faster than storing it."""
     pack: int | None = None
     """The most tasks in a pack. Default: as many as fit on a GPU, and one on a CPU."""
 

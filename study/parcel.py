@@ -49,6 +49,12 @@ class DataSpec(NamedTuple):
         return self._replace(split=self.split._replace(seed=None))
 
 
+class Pause(NamedTuple):
+    epoch: int
+    whole_key: str
+    """The key of the task that trains to the end, and can go on from this one's state."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PlannedTask:
     """One stage of a cell. Its key hashes all that its result depends on."""
@@ -77,6 +83,9 @@ class PlannedTask:
     depth: int
     """The length of the longest chain of tasks that ends with it."""
     cost: Cost | None
+    pause: Pause | None = None
+    keeps_state: bool = False
+    """Whether it is paused on whole inputs. On paused ones, no whole cell could use its state."""
 
     @property
     def user_code(self) -> list[UserCode]:

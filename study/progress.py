@@ -42,10 +42,12 @@ class Progress:
             advice = record.error if OUT_OF_MEMORY in reason else ""
             self.say(f"{record.stage} failed:\n{record.traceback}{advice}")
 
-    def update(self, done: int, total: int, failed: int, seconds_left: float) -> None:
+    def update(self, done: int, total: int, failed: int, seconds_left: float, best: str = "") -> None:
         detail = f"about {duration(seconds_left)} left"
         if failed:
             detail = f"{failed} failed, {detail}"
+        if best:
+            detail = f"{detail}; best so far: {best}"
         if not self._console.is_terminal:
             if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
                 self._last_line = time.monotonic()

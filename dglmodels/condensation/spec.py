@@ -106,6 +106,8 @@ def evaluation_stages(small_graph: str | None) -> list[Stage]:
         inputs=[small_graph] if small_graph else [],
         varies=per_member_names(EVALUATOR_PARAMS),
         cost=_evaluate_cost,
+        epochs="evaluate.epochs",
+        first_rung=1 / 10 if small_graph else 1 / 3,  # a small graph is learnt early
     )
     return [evaluate, *analysis_stages("evaluate", ["evaluate"])]
 

@@ -5,6 +5,7 @@ Every parameter and activation has a leading axis of length M, or of length 1 fo
 
 from __future__ import annotations
 
+import random
 import zlib
 from collections.abc import Callable, Sequence
 
@@ -34,9 +35,11 @@ class Members:
     def rng(self, seed: int, purpose: str, turn: int = 0) -> np.random.Generator:
         return np.random.default_rng([seed, self._stream, zlib.crc32(purpose.encode()), turn])
 
-    def seed_torch(self, purpose: str, turn: int = 0) -> None:
-        """torch's own generator, for ordinary modules in a pack of one."""
+    def seed_globally(self, purpose: str, turn: int = 0) -> None:
+        """The generators of torch, NumPy and Python, for ordinary modules in a pack of one."""
         seed = int(self.rng(self.seeds[0], purpose, turn).integers(1 << 62))
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
         # `manual_seed` also queues a call for each kind of accelerator, which takes longer than a small layer.
         (torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed)(seed)
 

@@ -114,6 +114,10 @@ class Stage:
     analysis: bool = False
     """An analysis studies a finished model. A search runs it only for the winner and the base."""
     cost: Callable[[Config, DataInfo], Cost] | None = None
+    epochs: str | None = None
+    """The parameter that counts its epochs in the shared loop. If given, a search can pause the stage."""
+    first_rung: float = 1 / 3
+    """The share of those epochs after which good settings can be told from poor ones."""
 
     def reads_text(self, config: Config) -> bool:
         return "text" in self.data or ("features" in self.data and config["data.features"] == "text")
@@ -153,6 +157,8 @@ class Method:
             for name in stage.reads:
                 if not any(f"{param.name}.".startswith(f"{name}.") for param in self.params):
                     raise ValueError(f"stage {stage.name!r} reads {name!r}, which is no parameter of the method")
+            if stage.epochs and not (stage.uses(stage.epochs) and any(p.name == stage.epochs for p in self.params)):
+                raise ValueError(f"stage {stage.name!r} counts epochs by {stage.epochs!r}, which it does not read")
             if stage.name in seen:
                 raise ValueError(f"there are two stages named {stage.name!r}")
             seen.add(stage.name)

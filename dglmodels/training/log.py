@@ -67,8 +67,9 @@ class TrainingLog:
 
     @property
     def state(self) -> list[Tensor]:
-        """What a checkpoint must hold, beside the extra curves."""
-        return [self.losses, self.scores, self._best_score, self._best_epoch, *self._best_weights, *self._weights]
+        """What a checkpoint must hold, beside the extra curves. The member axis comes first."""
+        by_epoch = [self.losses.T, self.scores.T]
+        return [*by_epoch, self._best_score, self._best_epoch, *self._best_weights, *self._weights]
 
     def set_training(self, training: bool) -> None:
         if self._has_own_modes:  # such as one that keeps BatchNorm frozen
@@ -102,8 +103,8 @@ class TrainingLog:
             return False
         return bool((epoch - self._best_epoch >= self._patience).all())
 
-    def finish(self) -> list[History]:
-        """Leaves the model with its best weights, and in evaluation mode."""
+    def finish(self, end: int) -> list[History]:
+        """After `end` epochs. Leaves the model with its best weights, and in evaluation mode."""
         for weight, best in zip(self._weights, self._best_weights):
             weight.copy_(best)
         self._model.eval()
@@ -114,7 +115,7 @@ class TrainingLog:
         if selection:
             curves[selection.name] = scores[self._shown_epochs]
         best_epochs = self._best_epoch.cpu().numpy().astype(int) + 1
-        last_epochs = np.full_like(best_epochs, len(losses))
+        last_epochs = np.full_like(best_epochs, end)
         if self._patience is not None:
             last_epochs = np.minimum(last_epochs, best_epochs + self._patience.cpu().numpy().astype(int))
         histories = []

@@ -84,12 +84,18 @@ def status(name: Name, results: ResultsFolder = RESULTS) -> None:
     """Show a study's progress and failures, also during a run."""
     from study.report.findings import failures
     from study.report.results import Results
+    from study.report.search import leader_text
     from study.report.wording import counted
     from study.store.study_folder import StudyFolder
 
     found = Results.load(absolute(results), name)
     counts = ", ".join(f"{found.count(state):,} {state}" for state in ("ok", "failed", "pruned", "pending"))
     print(f"{found.manifest.name}, revision {found.manifest.revision}: {_state(found)}\ncells: {counts}")
+    if search := found.manifest.search:
+        for slot, leader in sorted(search.leaders.items()):
+            trial = found.by_id[f"{slot}/trial/{leader.trial}"]
+            settings = found.describe(trial, [*found.manifest.grid, "variant", *trial.suggested])
+            print(f"best so far: {leader_text(search.objectives, leader)} {settings}".rstrip())
     for error, _, cells in failures(found)[:20]:
         print(f"{counted(len(cells), 'cell')} failed in {error}\n    first: {cells[0]}")
     if _state(found) not in ("running", "finished", "failed"):

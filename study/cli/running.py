@@ -111,7 +111,7 @@ def plan(
         results=absolute(results), only=only_these, device=device, precision=precision, cpus=cpus, gpus=gpus
     )
     found = make_plan(study, options)
-    most = "at most " if study.search else ""
+    most = "about " if study.search else ""
     sizes = f"{most}{counted(found.configurations, 'configuration')}, {most}{counted(found.cells, 'cell')}"
     print(f"{found.name}: {sizes}, {found.stored:,} stored\n")
     stages = [[name, f"{s.tasks:,}", f"{s.missing:,}", duration(s.seconds)] for name, s in found.stages.items()]

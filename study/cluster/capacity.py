@@ -19,6 +19,8 @@ _WORKERS_ON_A_LONE_GPU = 4
 _CUDA_WORKER_BYTES = 4 << 30
 _SMALL_TASK_BYTES = 1 << 29
 _PROBE_SECONDS = 120
+_TRIALS_ON_A_GPU = 32
+_TRIALS_ON_A_CLUSTER = 32
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,18 @@ def local_capacity(options: Options, tasks: Collection[PlannedTask], request: Re
     each = WORKER_BYTES + max((task.expected_bytes for task in on_cpus), default=0)
     fitting = int((memory - gpu_workers * _CUDA_WORKER_BYTES) / each)
     return Capacity(gpus, gpu_workers, max(1, min(cores - gpu_workers, fitting)), note)
+
+
+def places_for_trials(options: Options) -> int:
+    """About how many trials it takes to fill the hardware. It is needed before a cluster can be asked."""
+    gpus = 0 if options.device == "cpu" else allotted_gpus()
+    if options.cluster:
+        gpus = options.demanded_gpus
+    elif options.gpus is not None:
+        gpus = min(options.gpus, gpus)
+    if gpus:
+        return gpus * _TRIALS_ON_A_GPU
+    return (options.cpus or (_TRIALS_ON_A_CLUSTER if options.cluster else allotted_cpus())) // options.threads
 
 
 def cpu_fallback_note(problem: str) -> str:

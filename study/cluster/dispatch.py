@@ -45,7 +45,7 @@ class Dispatcher:
     ) -> None:
         """`tick` is called now and then with the seconds left."""
         self._scheduler, self._cluster, self._fetch, self._tick = scheduler, cluster, fetch, tick
-        self._options = replace(options, gpu_share=cluster.gpu_share)
+        self._options = replace(options, gpu_share=cluster.gpu_share, drops_cheap_states=True)
         self.exchange_name = f"study-exchange-{uuid.uuid4().hex}"
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         actor: Any = ray.remote(Exchange)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -50,8 +50,14 @@ class Blueprint:
         blueprint.started = self.started
         return blueprint
 
-    def cells(self, configuration: Configuration, seeds: Sequence[int], analyses: bool = True) -> list[Cell]:
-        return [self.maker.cell(configuration, seed, analyses) for seed in seeds]
+    def cells(
+        self,
+        configuration: Configuration,
+        seeds: Sequence[int],
+        analyses: bool = True,
+        pauses: Mapping[str, int] | None = None,
+    ) -> list[Cell]:
+        return [self.maker.cell(configuration, seed, analyses, pauses) for seed in seeds]
 
     def design_cells(self) -> list[Cell]:
         """All the cells of a study without a search."""

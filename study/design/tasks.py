@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dglmodels.spec.config import Config
@@ -14,7 +14,7 @@ from study.design.code import CodeReader, StageCode
 from study.design.configuration import Configuration
 from study.design.own_models import OwnModels
 from study.digest import digest
-from study.parcel import DataSpec, LabelSpec, PlannedTask
+from study.parcel import DataSpec, LabelSpec, Pause, PlannedTask
 from study.usercode.models import OwnModel
 
 
@@ -41,12 +41,22 @@ class TaskMaker:
         self.sources: dict[str, str] = {"the precision": precision}
         """A fingerprint of each piece of code and data in use, by a name that a user would know."""
 
-    def cell(self, configuration: Configuration, seed: int, analyses: bool = True) -> Cell:
+    def cell(
+        self, configuration: Configuration, seed: int, analyses: bool = True, pauses: Mapping[str, int] | None = None
+    ) -> Cell:
+        """`pauses` has, by stage, the epoch after which it stops. Later stages then build on its unfinished result."""
         made: dict[str, PlannedTask] = {}
+        on_unfinished: set[str] = set()
         for stage in configuration.stages:
-            if analyses or not stage.analysis:
-                inputs = {name: made[name] for name in stage.inputs if name in made}
-                made[stage.name] = self.task(configuration, stage, seed, inputs)
+            if stage.analysis and not analyses:
+                continue
+            inputs = {name: made[name] for name in stage.inputs if name in made}
+            if any(source.pause or name in on_unfinished for name, source in inputs.items()):
+                on_unfinished.add(stage.name)
+            task = self.task(configuration, stage, seed, inputs)
+            if pauses and stage.name in pauses:
+                task = _paused(task, stage, pauses[stage.name], keeps_state=stage.name not in on_unfinished)
+            made[stage.name] = task
         return Cell(seed, tuple(made.values()), configuration.dataset)
 
     def task(
@@ -125,6 +135,21 @@ class TaskMaker:
         if model.home:
             self.sources[f"the code of {model.home}"] = model.fingerprint
         return model
+
+
+def _paused(task: PlannedTask, stage: Stage, epoch: int, keeps_state: bool) -> PlannedTask:
+    """A task that is timed trains in one piece."""
+    epochs = task.params.get(stage.epochs or "", 0)
+    if epoch >= epochs or task.measured:
+        return task
+    return replace(
+        task,
+        key=digest(task.key, epoch),
+        pack_key=digest(task.pack_key, epoch),
+        cost=task.cost and task.cost.repeated(epoch / epochs),
+        pause=Pause(epoch, task.key),
+        keeps_state=keeps_state,
+    )
 
 
 def _data_spec(configuration: Configuration, stage: Stage, seed: int, text: TextSettings | None) -> DataSpec:

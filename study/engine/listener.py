@@ -12,8 +12,8 @@ class Listener(Protocol):
 
     def failure(self, record: Record) -> None: ...
 
-    def update(self, done: int, total: int, failed: int, seconds_left: float) -> None:
-        """The counts are of cells."""
+    def update(self, done: int, total: int, failed: int, seconds_left: float, best: str = "") -> None:
+        """The counts are of cells. `best` tells of a search's best trial so far."""
 
     def close(self) -> None:
         """There will be no more updates."""

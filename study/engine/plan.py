@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from study.cluster.capacity import local_capacity, requested
 from study.design.blueprint import Blueprint
@@ -15,7 +14,8 @@ from study.engine.blueprints import blueprint_for
 from study.options import Options
 from study.parcel import PlannedTask
 from study.schedule.estimate import START_UP_SECONDS, WORKER_BYTES, Estimator
-from study.spec.schema import BUDGET_KEYS
+from study.search.ladder import Ladder
+from study.search.start import Starts
 from study.spec.study import Study
 from study.spec.yaml_file import inline
 from study.store.manifest import Manifest
@@ -36,7 +36,7 @@ class Plan:
     name: str
     configurations: int
     cells: int
-    """For a search, the most that there can be."""
+    """For a search, about as many. A paused cell counts beside the whole one."""
     stored: int
     stages: dict[str, StagePlan]
     workers: int
@@ -76,8 +76,11 @@ def make_plan(study: Study, options: Options) -> Plan:
 
     earlier = StudyFolder(options.results, study.name).latest()
     changed = _changed_sources(blueprint, earlier)
+    search_notes: list[str] = []
     if study.search:
-        work = _search_work(blueprint, cells, work, None if changed else earlier, store)
+        starts = Starts(blueprint, store)
+        work = _search_work(blueprint, cells, work, starts, estimator, capacity.gpus or capacity.cpu_workers)
+        search_notes += starts.notes()
     seconds = {key: estimator.seconds(tasks[key]) * runs for key, runs in work.runs.items()}
     on_gpus = sum(each for key, each in seconds.items() if estimator.uses_gpu(tasks[key]))
     on_cores = sum(each for key, each in seconds.items() if not estimator.uses_gpu(tasks[key]))
@@ -97,6 +100,7 @@ def make_plan(study: Study, options: Options) -> Plan:
         defaults=_defaults(blueprint),
         notes=[
             *blueprint.notes,
+            *search_notes,
             *filter(None, [capacity.note]),
             *(f"{name} has changed since the last run" for name in changed),
             *dict.fromkeys(_caveats(cells, options)),
@@ -121,26 +125,32 @@ def _design_work(blueprint: Blueprint, cells: Sequence[Cell], records: Mapping[s
 
 
 def _search_work(
-    blueprint: Blueprint, samples: Sequence[Cell], sampled: _Work, earlier: Manifest | None, store: Store
+    blueprint: Blueprint, samples: Sequence[Cell], sampled: _Work, starts: Starts, estimator: Estimator, workers: int
 ) -> _Work:
     """Scales the work of the sampled cells to all the trials that are still to come."""
     study, searches = blueprint.study, len(blueprint.slots)
     assert study.search
-    total = study.search.most_cells(len(study.seeds)) * searches
-    stored, is_finished = 0, False
-    if earlier and _steering(earlier.document) == _steering(study.document):
-        earlier_cells = [keys.values() for row in earlier.rows for keys in row.cells.values()]
-        stored = min(total, sum(all(map(store.get, keys)) for keys in earlier_cells))
-        is_finished = earlier.document == study.document and any(row.role == "winner" for row in earlier.rows)
+    trials, cells, stored, whole_cells_left = 0, 0.0, 0, 0.0
+    for slot in blueprint.slots:
+        ladder, start = Ladder(blueprint, slot, estimator.seconds), starts.by_slot[slot.number]
+        count = study.most_trials
+        if start.ending:
+            count = len(start.trials)
+        elif study.search.timeout:
+            affordable = ladder.trials_within((study.search.timeout - start.seconds) * workers / searches, count)
+            count = min(len(start.trials) + affordable, count)
+        work = ladder.work_from(0, count)
+        own_stored = starts.stored_cells(slot)
+        trials, cells, stored = trials + count, cells + max(work.cells, own_stored), stored + own_stored
+        if not start.is_finished:
+            whole_cells_left += max(1 - own_stored / work.cells, 0) * ladder.in_whole_cells(work)
     runs = {}
     for key, uses in Counter(key for cell in samples for key in cell.keys.values()).items():
-        if is_finished:
-            runs[key] = 0.0
-        elif uses == 1:  # what the sampled corners do not share, every trial needs anew
-            runs[key] = (total - stored) / len(samples)
+        if uses == 1 or not whole_cells_left:  # what the sampled corners do not share, every trial needs anew
+            runs[key] = whole_cells_left / len(samples)
         else:
             runs[key] = sampled.runs.get(key, 0.0)
-    return _Work(configurations=study.search.trials * searches, cells=total, stored=stored, runs=runs)
+    return _Work(configurations=trials, cells=round(cells), stored=stored, runs=runs)
 
 
 def _stage_plans(
@@ -159,13 +169,6 @@ def _stage_plans(
 def _changed_sources(blueprint: Blueprint, earlier: Manifest | None) -> list[str]:
     before = earlier.sources if earlier else {}
     return [name for name, now in blueprint.maker.sources.items() if before.get(name, now) != now]
-
-
-def _steering(document: dict[str, Any]) -> dict[str, Any]:
-    """The keys of a study that decide its search's course."""
-    ignored = (*BUDGET_KEYS, "report", "description", "extends")
-    search = {key: value for key, value in document.get("search", {}).items() if key not in ignored}
-    return {key: value for key, value in document.items() if key not in ignored} | {"search": search}
 
 
 def _search_samples(blueprint: Blueprint) -> list[Cell]:

@@ -7,11 +7,12 @@ import shlex
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
+from study.cluster.capacity import places_for_trials
 from study.design.blueprint import Blueprint
-from study.engine.campaigns import build_manifest, open_campaigns
+from study.engine.campaigns import build_manifest, open_campaigns, searches_among
+from study.engine.forecast import forecast
 from study.engine.listener import Listener
 from study.engine.provenance import write_run_file
 from study.engine.signals import interruptible
@@ -19,6 +20,7 @@ from study.errors import RunError
 from study.options import Options
 from study.report.publish import publish
 from study.report.results import Results
+from study.report.search import leader_text
 from study.schedule.campaign import Campaign
 from study.schedule.estimate import Estimator
 from study.schedule.scheduler import Scheduler
@@ -32,6 +34,7 @@ from study.usercode.discoveries import FilesDiscovered
 
 _SECONDS_BETWEEN_SAVES = 2
 _MOST_PLANS = 50
+_LEADERS_SHOWN = 2
 
 
 class Run:
@@ -51,11 +54,11 @@ class Run:
         for note in self._blueprint.notes:
             self._listener.say(f"note: {note}")
         tracker = Tracker(self._store, self._store.create(), self._listener.say)
-        with self._folder.locked(), interruptible(), ExitStack() as stack:
+        with self._folder.locked(), interruptible():
             try:
-                self._start_campaigns(stack)
+                self._start_campaigns()
                 if self._scheduler.unsettled:
-                    self._train(tracker, stack)
+                    self._train(tracker)
                 return self._conclude(tracker)
             except KeyboardInterrupt:
                 self._save()
@@ -73,14 +76,15 @@ class Run:
         only = [word for key, value in self._options.only for word in ("--only", f"{key}={inline(value)}")]
         return shlex.join([*self._command, *only])
 
-    def _start_campaigns(self, stack: ExitStack) -> None:
+    def _start_campaigns(self) -> None:
         def on_round() -> None:
             self._unsaved = True
 
-        self._campaigns = stack.enter_context(open_campaigns(self._blueprint, self._scheduler, on_round))
+        places = places_for_trials(self._options)
+        self._campaigns = open_campaigns(self._blueprint, self._scheduler, places, on_round, self._listener.say)
         self._scheduler.start(self._campaigns)
 
-    def _train(self, tracker: Tracker, stack: ExitStack) -> None:
+    def _train(self, tracker: Tracker) -> None:
         from study.cluster.connection import connect
 
         tasks = list(self._scheduler.unsettled.values())
@@ -108,24 +112,21 @@ class Run:
                 except FilesDiscovered as discovery:
                     self._listener.say(f"note: {discovery}, so the study is planned again")
                     self._folder.keep_only(earlier_revisions)
-                    self._plan_again(stack)
+                    self._plan_again()
             raise RunError(f"your code has asked for new files {_MOST_PLANS} times, and may never stop")
 
-    def _plan_again(self, stack: ExitStack) -> None:
+    def _plan_again(self) -> None:
         self._blueprint = self._blueprint.with_code_read_again()
         self._scheduler = self._scheduler.restarted()
-        self._start_campaigns(stack)
+        self._start_campaigns()
         self._save()
 
     def _tick(self, seconds_left: float) -> None:
-        scheduler, study = self._scheduler, self._study
-        tally, total = scheduler.tally, scheduler.tally.cells
-        if study.search:
-            each = study.search.most_cells(len(study.seeds))
-            total = max(total, each * len(self._blueprint.slots))
-            if tally.computed:  # later rounds are not known yet, so they go by the pace so far
-                seconds_left = (time.monotonic() - scheduler.working_since) / tally.computed * (total - tally.settled)
-        self._listener.update(tally.settled, total, tally.failed, seconds_left)
+        tally, searches = self._scheduler.tally, searches_among(self._campaigns)
+        ahead = forecast(self._scheduler, searches, seconds_left)
+        leaders = [leader for search in searches[:_LEADERS_SHOWN] if (leader := search.leader())]
+        best = ", ".join(leader_text(self._study.objectives, leader) for leader in leaders)
+        self._listener.update(tally.settled, ahead.cells, tally.failed, ahead.seconds_left, best)
         if self._unsaved and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
             self._save()
 

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from math import log
 from statistics import fmean, pvariance
+from typing import Any
 
 from dglmodels.errors import did_you_mean
 from study.report import wording
 from study.report.results import Results
 from study.report.scoreboard import ScoredRow
-from study.report.search import search_name
+from study.report.search import search_name, trials_by_search
 from study.report.wording import counted, with_spread, words
 from study.spec.yaml_file import inline
 
@@ -135,9 +136,11 @@ def _winners(results: Results) -> Iterator[str]:
             f"{name}={inline(v)}" for name in row.suggested if (v := row.coordinates[name]) is not None
         )
         lead = f"{name}: the" if (name := search_name(results, row)) else "The"
-        sentence = f"{lead} winner is trial {row.trial} ({settings or 'the base'}). "
+        base = results.by_id[f"{row.slot}/base"]
+        is_base = row.fingerprint == base.fingerprint
+        sentence = f"{lead} winner is trial {row.trial} ({'the base' if is_base else settings}). "
         sentence += f"On {counted(len(row.cell_results), 'fresh seed')} its {words(metric)} is {_score(results, row)}"
-        if comparison := results.comparisons.get(row.id):
+        if (comparison := results.comparisons.get(row.id)) and not (is_base and row.reference == base.id):
             other = results.by_id[str(row.reference)]
             rival = "the base" if other.role == "base" else f"the winner of {other.coordinates['variant']}"
             sentence += f", against {_score(results, other)} for {rival}: {comparison.verdict}"
@@ -145,30 +148,32 @@ def _winners(results: Results) -> Iterator[str]:
         if ending := results.manifest.search.endings.get(row.slot):
             sentence += f". The search stopped when {ending}"
         yield f"{sentence}."
+    for trials in trials_by_search(results).values():
+        finalists = [row for row in trials if row.is_complete]
+        if finalists and all(row.breaks_a_constraint for row in finalists):
+            name = search_name(results, trials[0])
+            yield f"{name}: no trial meets the constraints." if name else "No trial meets the constraints."
 
 
 def _edges(results: Results) -> Iterator[str]:
     """Where the best value is the first or last one tried, and the parameter could go further."""
     manifest = results.manifest
 
-    def warn(name: str, value: float, edge: float, dataset: str) -> Iterator[str]:
-        if edge not in manifest.limits.get(name, ()):
-            yield f"On {dataset} the best {name}, {inline(value)}, lies at the edge of its range; try further out."
+    def warn(row: ScoredRow, name: str, edge: float) -> Iterator[str]:
+        if edge not in manifest.limits.get(name, ()) and (name, edge) not in row.dead_ends:
+            dataset, value = row.coordinates["dataset"], inline(row.coordinates[name])
+            yield f"On {dataset} the best {name}, {value}, lies at the edge of its range; try further out."
 
     if manifest.search:
         for row in results.with_role("winner"):
             for name, value in row.suggested.items():
-                given, dataset = manifest.search.space[name], row.coordinates["dataset"]
-                if row.coordinates[name] is None:
-                    continue
-                if isinstance(given, dict):
-                    low, high, at = (log(v) if given["log"] else v for v in (given["low"], given["high"], value))
-                    if min(at - low, high - at) <= 0.05 * (high - low):
-                        yield from warn(name, value, given["low" if at - low < high - at else "high"], dataset)
-                elif is_numeric(given) and len(given) > 2 and value in (min(given), max(given)):
-                    yield from warn(name, value, value, dataset)
+                if (
+                    row.coordinates[name] is not None
+                    and (edge := _edge_near(manifest.search.space[name], value)) is not None
+                ):
+                    yield from warn(row, name, edge)
         return
-    for dataset, rows in results.by_dataset("design").items():
+    for rows in results.by_dataset("design").values():
         for name in manifest.columns:
             along = [r for r in rows if (name in manifest.grid or name in r.swept) and r.is_complete]
             scored = {r.id: (results.merit(r), r.coordinates[name]) for r in along}
@@ -177,7 +182,21 @@ def _edges(results: Results) -> Iterator[str]:
                 top = max(score for score, _ in scored.values())
                 best = {value for score, value in scored.values() if score == top}
                 if best in ({min(tried)}, {max(tried)}):
-                    yield from warn(name, min(best), min(best), dataset)
+                    yield from warn(
+                        max((r for r in along if r.coordinates[name] in best), key=results.merit), name, min(best)
+                    )
+
+
+def _edge_near(given: Any, value: Any) -> float | None:
+    """The end of a search's range, or of its numeric choices, that the value lies at."""
+    if not isinstance(given, dict):
+        return value if is_numeric(given) and len(given) > 2 and value in (min(given), max(given)) else None
+    if not given["low"] <= value <= given["high"]:  # as a base may
+        return None
+    low, high, at = (log(v) if given["log"] else v for v in (given["low"], given["high"], value))
+    if min(at - low, high - at) > 0.05 * (high - low):
+        return None
+    return float(given["low" if at - low < high - at else "high"])
 
 
 def is_numeric(values: list[object]) -> bool:

@@ -14,6 +14,7 @@ from study.spec.yaml_file import inline
 from study.spreadsheet import inert
 
 _COMPARISON = ("reference", "difference", "difference_low", "difference_high", "p_value", "p_holm", "verdict")
+_TRIAL_NOTES = ("is_paused", "breaks_a_constraint", "borrowed_from")
 
 
 def cells_frame(scoreboard: Scoreboard) -> pd.DataFrame:
@@ -39,6 +40,7 @@ def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
             "failed": row.count("failed"),
         }
         values |= {"best": row.id in best, "pruned": row.pruned, "pareto": row.id in front}
+        values |= {name: getattr(row, name) for name in _TRIAL_NOTES}
         for metric in metrics:
             if estimate := row.estimate(metric):
                 values |= {f"{metric}_mean": estimate.mean, f"{metric}_std": estimate.std}
@@ -58,6 +60,7 @@ def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
     flags = ["best"]
     if scoreboard.manifest.search:
         flags.append("pruned")
+    flags += [name for name in _TRIAL_NOTES if any(getattr(row, name) for row in scoreboard.rows)]
     if front:
         flags.append("pareto")
     scores = [f"{metric}_{part}" for metric in _leading_scores(scoreboard) for part in ("mean", "std", "low", "high")]

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Sequence
 from typing import Protocol
 
 from study.design.blueprint import Blueprint
+from study.design.dead_ends import dead_ends, numeric_ends
 from study.design.tasks import Cell
 from study.store.manifest import Row
 
@@ -19,9 +20,6 @@ class Campaign(Protocol):
     def rows(self) -> Iterable[Row]:
         """The manifest's rows for what it has asked for so far."""
 
-    def endings(self) -> dict[int, str]:
-        """By slot, why a search stopped before its last trial."""
-
 
 class DesignCampaign:
     """A grid, a sensitivity sweep or an ablation."""
@@ -29,10 +27,14 @@ class DesignCampaign:
     def __init__(self, blueprint: Blueprint) -> None:
         self._cells: list[Cell] = []
         self._rows: list[Row] = []
-        for slot in blueprint.slots:
+        slots = blueprint.slots
+        ends = numeric_ends({name: [slot.coordinates[name] for slot in slots] for name in blueprint.study.varied})
+        for slot in slots:
             cells = blueprint.cells(slot.configuration, blueprint.seeds)
             reference = None if slot.reference is None else f"{slot.reference}/design"
-            self._rows.append(blueprint.row(slot, slot.configuration, cells, reference=reference))
+            at_an_end = {name: both for name, both in ends.items() if slot.coordinates[name] in both}
+            blocked = dead_ends(blueprint.resolver, slot.settings, slot.configuration, at_an_end)
+            self._rows.append(blueprint.row(slot, slot.configuration, cells, reference=reference, dead_ends=blocked))
             self._cells += cells
 
     def rounds(self) -> Rounds:
@@ -40,6 +42,3 @@ class DesignCampaign:
 
     def rows(self) -> list[Row]:
         return self._rows
-
-    def endings(self) -> dict[int, str]:
-        return {}

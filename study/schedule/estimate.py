@@ -62,11 +62,14 @@ class Backlog:
 
     def __init__(self, estimator: Estimator) -> None:
         self._estimator = estimator
+        self.added_core_seconds = 0.0
+        """Of all that it has ever held."""
         # Both by function, and by whether the task can use a GPU.
         self._counts: Counter[tuple[str, bool]] = Counter()
         self._core_seconds: dict[tuple[str, bool], float] = defaultdict(float)
 
     def add(self, task: PlannedTask, times: int = 1) -> None:
+        self.added_core_seconds += max(times, 0) * self._estimator.core_seconds(task)
         self._counts[task.function, task.gpu] += times
         self._core_seconds[task.function, task.gpu] += times * self._estimator.core_seconds(task)
 

@@ -14,7 +14,7 @@ from study.schedule.estimate import Estimator
 _MOST_TASKS = 512
 _MOST_MEMBERS = 128
 
-_Queue = list[tuple[float, str, int, PlannedTask]]
+_Queue = list[tuple[int, float, str, int, PlannedTask]]
 
 
 class ReadyTasks:
@@ -24,8 +24,8 @@ class ReadyTasks:
         self._retries: list[Sequence[PlannedTask]] = []
         self._order = count()
 
-    def add(self, task: PlannedTask) -> None:
-        entry = -self._estimator.core_seconds(task), task.pack_key, next(self._order), task
+    def add(self, task: PlannedTask, turn: int = 0) -> None:
+        entry = turn, -self._estimator.core_seconds(task), task.pack_key, next(self._order), task
         heapq.heappush(self._queues[task.function, task.gpu], entry)
 
     def add_together(self, tasks: Sequence[PlannedTask]) -> None:
@@ -38,8 +38,8 @@ class ReadyTasks:
     def take(self, idle_workers: int, seconds: float, on_gpu: bool) -> Sequence[PlannedTask]:
         """Tasks of one stage that take about `seconds`, and leave the other idle workers their share.
 
-        Later stages go first, so that cells finish early; within a stage, long tasks go first. For a GPU all have one
-        pack key, and the others are left to other workers.
+        Later stages go first, so that cells finish early; within a stage, earlier turns and then long tasks.
+        For a GPU all have one pack key, and the others are left to other workers.
         """
         if retries := self._retries_for(on_gpu):
             self._retries = [other for other in self._retries if other is not retries[0]]

@@ -59,6 +59,7 @@ class Scheduler:
         """When the workers were started, by `time.monotonic`."""
         self._retry_failed, self._earlier_faults = retry_failed, earlier_faults
         self._tasks: dict[str, PlannedTask] = {}
+        self._turns: dict[str, int] = {}
         self._records: dict[str, Record] = {}
         self._ran: set[str] = set()
         self._cells: set[tuple[str, ...]] = set()
@@ -71,6 +72,17 @@ class Scheduler:
         self._due.extend(partial(self._advance, campaign.rounds()) for campaign in campaigns)
         self._drain()
 
+    def request(self, cells: Sequence[Cell], turn: int = 0) -> None:
+        """Have these trained, without waiting for them. Of the ready tasks, those of earlier turns go first."""
+        for cell in cells:
+            identity = tuple(task.key for task in cell.tasks)
+            for task in cell.tasks:
+                self._require(task, turn)
+            if identity not in self._cells:
+                self._cells.add(identity)
+                self.tally.cells += 1
+                self._after(identity, partial(self._count, cell))
+
     def restarted(self) -> Scheduler:
         """For a new plan in the same run. What has run so far still counts as computed."""
         fresh = Scheduler(self.store, self.estimator, self._retry_failed, self._earlier_faults)
@@ -82,6 +94,10 @@ class Scheduler:
         """Of a settled cell; None if it failed."""
         records = [self._records[task.key] for task in cell.tasks]
         return None if any(record.error for record in records) else cell_metrics(records)
+
+    def has_run(self, cell: Cell) -> bool:
+        """In this run, as opposed to being found in the store."""
+        return cell.tasks[-1].key in self._ran
 
     def may_recover(self, cell: Cell) -> bool:
         """Whether it met a transient fault for the first time. A cell that does not fit in memory never will."""
@@ -109,6 +125,8 @@ class Scheduler:
         if record.transient:
             self.faults[record.key] = str(record.error)
         else:
+            if task.pause and record.state and not record.error:
+                self.store.put_checkpoint(task.pause.whole_key, record.state)
             self.store.put(record)
         self._ran.add(record.key)
         self.tally.tasks[record.stage] += 1
@@ -120,7 +138,7 @@ class Scheduler:
     def give_back(self, parcel: Parcel) -> None:
         """Its worker could not begin."""
         for task in self.unfinished(parcel):
-            self.ready.add(task)
+            self.ready.add(task, self._turns[task.key])
 
     def lose(self, parcel: Parcel, cause: str) -> None:
         """Its worker died. What it had not finished runs again: whole, and after that in halves, since a task may be
@@ -148,30 +166,22 @@ class Scheduler:
 
     def _advance(self, rounds: Rounds) -> None:
         cells = next(rounds, None)
-        if cells is None:
-            return
-        for cell in cells:
-            identity = tuple(task.key for task in cell.tasks)
-            for task in cell.tasks:
-                self._require(task)
-            if identity not in self._cells:
-                self._cells.add(identity)
-                self.tally.cells += 1
-                self._after(identity, partial(self._count, cell))
-        self._after([task.key for cell in cells for task in cell.tasks], partial(self._advance, rounds))
+        if cells is not None:
+            self.request(cells)
+            self._after([task.key for cell in cells for task in cell.tasks], partial(self._advance, rounds))
 
     def _count(self, cell: Cell) -> None:
         if any(self._records[task.key].error for task in cell.tasks):
             self.tally.failed += 1
-        elif cell.tasks[-1].key in self._ran:
+        elif self.has_run(cell):
             self.tally.computed += 1
         else:
             self.tally.reused += 1
 
-    def _require(self, task: PlannedTask) -> None:
+    def _require(self, task: PlannedTask, turn: int) -> None:
         if task.key in self._tasks:
             return
-        self._tasks[task.key] = task
+        self._tasks[task.key], self._turns[task.key] = task, turn
         record = self.store.get(task.key)
         if record and not (record.error and self._retry_failed):
             self._settle(record)
@@ -188,7 +198,7 @@ class Scheduler:
         if failed:
             self._settle(Record(key=task.key, stage=task.stage, error=failed.error), report=False)
         else:
-            self.ready.add(task)
+            self.ready.add(task, self._turns[task.key])
 
     def _load(self, tasks: Sequence[PlannedTask]) -> Parcel | None:
         """None if an input turns out to be damaged. It is then computed again, and the tasks wait for it."""

@@ -1,45 +1,33 @@
-"""One search: rounds of trials, then the winner and the base on fresh seeds."""
+"""One search: rounds of trials on the first rung, the best of them up the others, then fresh seeds for the winner."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
-from statistics import fmean, median
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count, islice
+from statistics import median
 from typing import Any
 
-import optuna
-from optuna.storages import JournalStorage
-from optuna.trial import FrozenTrial, TrialState, create_trial
-
-from dglmodels.errors import did_you_mean
-from dglmodels.spec.params import Range
 from study.design.blueprint import Blueprint
 from study.design.configuration import Configuration
-from study.design.expansion import Slot, space_of
+from study.design.dead_ends import dead_ends, numeric_ends
+from study.design.expansion import Slot, corners
 from study.design.tasks import Cell
-from study.digest import digest
-from study.errors import RunError
 from study.schedule.campaign import Rounds
 from study.schedule.scheduler import Scheduler
-from study.search.sampling import Space, propose
-from study.spec.schema import BUDGET_KEYS, signs
-from study.spec.yaml_file import inline
-from study.store.manifest import Row
+from study.search.goals import Goals
+from study.search.ladder import Ladder, Work
+from study.search.space import Space
+from study.search.start import Start, new_trial
+from study.search.timeout import TimeBudget
+from study.search.trial import Trial
+from study.store.manifest import Leader, Row
+
+_FEWEST_FOR_A_MEDIAN = 4
 
 
-@dataclass
-class _Trial:
-    number: int
-    asked: FrozenTrial
-    values: dict[str, Any]
-    configuration: Configuration
-    cells: Sequence[Cell] = ()
-    early: float | None = None
-    """The first objective over the first seeds, as a number to maximise."""
-    pruned: bool = False
-    scores: list[float] | None = None
+class _MachineFault(Exception):
+    """The search must not learn from it. The next run takes up the same trials."""
 
 
 class SearchCampaign:
@@ -48,164 +36,251 @@ class SearchCampaign:
         blueprint: Blueprint,
         slot: Slot,
         scheduler: Scheduler,
-        journal: JournalStorage,
+        start: Start,
+        batch: int,
         on_round: Callable[[], None],
     ) -> None:
         study = blueprint.study
         assert study.search
-        self._blueprint, self._slot, self._scheduler, self._on_round = blueprint, slot, scheduler, on_round
-        self._search, self._seeds, self._objectives = study.search, study.seeds, study.objectives
-        self._signs = signs(self._objectives)
-        method = slot.configuration.method
-        dimensions = {name: given for name, given in space_of(study, slot.variant).items() if method.param(name)}
-
-        def is_whole(name: str) -> bool:
-            param, given = method.param(name), dimensions[name]
-            untyped = isinstance(given, Range) and isinstance(given.low, int) and isinstance(given.high, int)
-            return param is not None and (param.type is int or (param.type is object and untyped))
-
-        self._space = Space(dimensions, is_whole)
-        self._trials: list[_Trial] = []
+        self.slot, self.batch = slot, batch
+        self.ending = start.ending
+        """Why it stopped before its last trial."""
+        self._blueprint, self._scheduler, self._on_round = blueprint, scheduler, on_round
+        self._study, self._search = study, study.search
+        self._space, self._goals = Space.of(study, slot), Goals(study)
+        self._ladder = Ladder(blueprint, slot, scheduler.estimator.core_seconds)
+        self.time = TimeBudget(study.search.timeout, start.seconds, self._ladder)
+        self._trials, self._borrowed = start.trials, start.borrowed
+        self._named = sum(trial.is_named for trial in self._trials)
+        for number, trial in enumerate([*self._trials[: self._named], *self._borrowed, *self._trials[self._named :]]):
+            trial.number = number
+        self._places = {trial.fingerprint: -1 for trial in self._borrowed}
+        self._places |= {trial.fingerprint: place for place, trial in enumerate(self._trials)}
+        self._judged = 0
+        """The sampler may learn from so many of the trials."""
+        self._level = 0
         self._rows: dict[str, Row] = {}
-        self._ending: str | None = None
-        self._seen: set[str] = set()
-        self._stored = optuna.create_study(
-            storage=journal,
-            study_name=self._name(repr(dimensions)),
-            directions=["maximize" if sign > 0 else "minimize" for sign in self._signs],
-            load_if_exists=True,
-        )
+        self._waited_until = time.monotonic()
 
     def rows(self) -> list[Row]:
         return list(self._rows.values())
 
-    def endings(self) -> dict[int, str]:
-        return {self._slot.number: self._ending} if self._ending else {}
+    def leader(self) -> Leader | None:
+        """The best trial so far, of those that have come furthest."""
+        allowed = [trial for trial in self._all if trial.scores and not trial.scores.violation]
+        level = max((trial.scored_level for trial in allowed if not trial.borrowed_from), default=0)
+        for trial in self._goals.ranked([trial for trial in allowed if trial.scored_level >= level]):
+            assert trial.scores
+            is_final = trial.scored_level == self._ladder.top
+            return Leader(trial=trial.number, score=trial.scores.objectives[0], is_final=is_final)
+        return None
+
+    @property
+    def is_exploring(self) -> bool:
+        return self._level == 0 and not self.ending
+
+    @property
+    def has_a_number_of_trials(self) -> bool:
+        return self._search.trials is not None
+
+    def seconds_left(self) -> float:
+        """Of its timeout."""
+        waited = time.monotonic() - max(self._waited_until, self._scheduler.working_since)
+        return (self.time.timeout or 0) - self.time.spent - waited
+
+    def unasked_work(self) -> Work:
+        """About what it will still ask for."""
+        if self._level > self._ladder.top:
+            return Work()
+        asked = len(self._trials)
+        trials = max(self._search.trials or 0, asked) if self.is_exploring else asked
+        return self._ladder.step(0) * (trials - asked) + self._ladder.work_from(self._level + 1, trials)
 
     def rounds(self) -> Rounds:
-        search, stored = self._search, self._stored
-        spent = stored.user_attrs.get("seconds", 0.0)
-        while len(self._trials) < search.trials:
-            started, done = time.monotonic(), stored.get_trials(deepcopy=False)
-            size = min(search.batch, search.trials - len(self._trials))
-            out_of_time = search.timeout is not None and spent >= search.timeout
-            trials = self._ask(done, size, out_of_time)
-            if not trials:
-                ending = "its time was up" if out_of_time else "every configuration in the space had been tried"
-                self._ending = f"{ending} after {len(self._trials)} trials"
-                break
-            yield from self._evaluate(trials)
-            if any(self._scheduler.may_recover(cell) for trial in trials for cell in trial.cells):
-                return  # Optuna must not learn from a fault of the machine; the next run takes up this round
-            if new := [trial for trial in trials if trial.number >= len(done)]:
-                stored.add_trials(map(_finished, new))
-                spent += time.monotonic() - max(started, self._scheduler.working_since)
-                stored.set_user_attr("seconds", spent)
+        try:
+            yield from self._explore()
+            if self._search.halves:
+                yield from self._climb()
+        except _MachineFault:
+            self._level = self._ladder.top + 1
+            return
         yield from self._confirm()
 
-    def _ask(self, done: Sequence[FrozenTrial], size: int, stored_only: bool) -> list[_Trial]:
-        """A whole round comes from the storage. Otherwise it is asked, which repeats any part that was stored."""
-        first = len(self._trials)
-        asked = done[first : first + size]
-        if len(asked) == size or stored_only:
-            for trial in asked:
-                self._is_new(trial.params)
-        else:
-            proposals = propose(self._search, self._space, list(self._objectives.values()), done[:first], self._is_new)
-            asked = [*asked, *list(islice(proposals, size))[len(asked) :]]
-        values = [self._space.values(trial.params) for trial in asked]
-        trials = [_Trial(first + i, trial, v, self._resolve(v)) for i, (trial, v) in enumerate(zip(asked, values))]
-        self._trials += trials
-        return trials
+    @property
+    def _all(self) -> list[Trial]:
+        return [*self._borrowed, *self._trials]
 
-    def _is_new(self, params: Mapping[str, Any]) -> bool:
-        configuration = self._resolve(self._space.values(params))
-        if configuration.problems or (fingerprint := self._blueprint.fingerprint(configuration)) in self._seen:
-            return False
-        self._seen.add(fingerprint)
-        return True
+    def _explore(self) -> Rounds:
+        """A round is asked for while the one before still trains, so that a slow trial leaves no worker idle."""
+        self._begin(self._borrowed, self._ladder.top)
+        for turn, first in enumerate(range(0, len(self._trials), self.batch)):
+            self._begin(self._trials[first : first + self.batch], 0, turn)
+        yield from self._finish(self._borrowed)
+        self._note_first_scores(self._borrowed)
+        for turn in count():
+            if (unfinished := self._search.unfinished_rounds) is not None:
+                yield from self._judge_up_to((turn - unfinished) * self.batch)
+            end = (turn + 1) * self.batch
+            self._fill_round(turn, min(end, self._study.most_trials))
+            if len(self._trials) < end:
+                break
+        yield from self._judge_up_to(len(self._trials))
 
-    def _evaluate(self, trials: Sequence[_Trial]) -> Rounds:
-        going_on = trials
-        if after := self._search.prune_after:
-            yield self._cells_of(trials, self._seeds[:after])
-            for trial in trials:
-                scores = self._scores(trial)
-                trial.early = self._signs[0] * scores[0] if scores else None
-                # Only trials up to this one count, so raising `trials` changes no earlier decision.
-                earlier = [other.early for other in self._trials[: trial.number + 1] if other.early is not None]
-                trial.pruned = trial.early is not None and len(earlier) >= 4 and trial.early < median(earlier)
-            self._cells_of([trial for trial in trials if trial.pruned], self._seeds[:after])
-            going_on = [trial for trial in trials if trial.early is not None and not trial.pruned]
-        yield self._cells_of(going_on, self._seeds)
+    def _fill_round(self, turn: int, end: int) -> None:
+        asked = len(self._trials)
+        if asked >= end or self.ending:
+            return
+        if turn and self.time.is_up(asked, asked - self._judged):
+            self.ending = f"its time was up after {asked} trials"
+            return
+        # A round that an earlier run had begun is asked from its start, and gives the same trials first.
+        proposals = self._proposals(max(turn * self.batch, self._named))
+        new = list(islice((trial for trial in proposals if trial.fingerprint not in self._places), end - asked))
+        for trial in new:
+            trial.number, self._places[trial.fingerprint] = len(self._all), len(self._trials)
+            self._trials.append(trial)
+        self._begin(new, 0, turn)
+        if len(self._trials) < end:
+            self.ending = f"every configuration in the space had been tried after {len(self._trials)} trials"
+
+    def _proposals(self, first: int) -> Iterator[Trial]:
+        from study.search.sampling import Sampler  # Optuna takes long to import
+
+        proposed: set[str] = set()
+
+        def if_new(values: Mapping[str, Any]) -> Trial | None:
+            trial = new_trial(self._blueprint, self.slot, values)
+            is_known = self._places.get(trial.fingerprint, first) < first or trial.fingerprint in proposed
+            if is_known or trial.configuration.problems or not self._goals.allow(trial.configuration.params):
+                return None
+            proposed.add(trial.fingerprint)
+            return trial
+
+        sampler = Sampler(self._search, self._space, self._goals, self.batch, first - self._named)
+        sampler.learn([*self._borrowed, *self._trials[: self._judged]], self._trials[self._judged : first])
+        return sampler.propose(if_new)
+
+    def _judge_up_to(self, end: int) -> Rounds:
+        while self._judged < end:
+            trials = self._trials[self._judged : self._judged + self.batch]
+            yield from self._finish(trials, is_round=True)
+            if self._search.prune_after:
+                yield from self._prune_by_median(trials)
+            else:
+                self._note_first_scores(trials)
+            self._judged += len(trials)
+            # Under a timeout, the number that will go on is a guess. A state that is missed is trained again.
+            most = self._ladder.reaching(1, min(self._study.most_trials, 2 * len(self._trials)))
+            self._drop_states(self._trials[: self._judged], most)
+
+    def _prune_by_median(self, trials: Sequence[Trial]) -> Rounds:
+        """Only the trials up to each one count, so raising `trials` changes no earlier decision."""
+        self._note_first_scores(trials)
+        earlier = [each.first_scores for each in self._trials[: self._judged] if each.first_scores]
+        merits, going_on = [self._goals.merits(scores)[0] for scores in earlier], []
         for trial in trials:
-            trial.scores = self._scores(trial)
+            if trial.scores:
+                merits.append(self._goals.merits(trial.scores)[0])
+                if trial.is_named or len(merits) < _FEWEST_FOR_A_MEDIAN or merits[-1] >= median(merits):
+                    going_on.append(trial)
+        self._begin(going_on, 1)
+        yield from self._finish(going_on)
 
-    def _cells_of(self, trials: Sequence[_Trial], seeds: Sequence[int]) -> list[Cell]:
-        for trial in trials:
-            fields = {"role": "trial", "trial": trial.number, "pruned": trial.pruned, "suggested": trial.values}
-            trial.cells = self._add_row(trial.configuration, seeds, **fields)
-        self._on_round()
-        return [cell for trial in trials for cell in trial.cells]
+    def _climb(self) -> Rounds:
+        going_on = self._trials
+        for level in range(1, self._ladder.top + 1):
+            self._level = level
+            best = self._drop_states(going_on, self._ladder.reaching(level, len(self._trials)))
+            going_on = sorted(best, key=lambda trial: trial.number)
+            self._begin(going_on, level)
+            yield from self._finish(going_on)
 
-    def _add_row(self, configuration: Configuration, seeds: Sequence[int], **fields: Any) -> list[Cell]:
-        """It replaces an earlier row of the same trial."""
-        cells = self._blueprint.cells(configuration, seeds, analyses=fields["role"] != "trial")
-        row = self._blueprint.row(self._slot, configuration, cells, **fields)
-        self._rows[row.id] = row
-        return cells
-
-    def _scores(self, trial: _Trial) -> list[float] | None:
-        """Each objective's mean over the seeds; None if any seed failed."""
-        found = [self._scheduler.metrics(cell) for cell in trial.cells]
-        if None in found:
-            return None
-        rows = [trial.configuration.params | metrics for metrics in found if metrics is not None]
-        for name in self._objectives:
-            if not isinstance(rows[0].get(name), int | float):
-                raise RunError(
-                    f"the objective {name} is no metric or number of this method.{did_you_mean(name, rows[0])}"
-                )
-        return [fmean(row[name] for row in rows) for name in self._objectives]
+    def _drop_states(self, trials: Sequence[Trial], count: int) -> set[Trial]:
+        """Of all but the best `count` and the named trials, which are returned."""
+        best = {*self._goals.best(trials, count), *(trial for trial in trials if trial.is_named and trial.scores)}
+        paused = {trial: _whole_keys(trial) for trial in trials if trial.has_state}
+        wanted = {key for trial in best & paused.keys() for key in paused[trial]}
+        for trial in paused.keys() - best:
+            trial.has_state = False
+            for key in paused[trial] - wanted:
+                self._scheduler.store.drop_checkpoint(key)
+        return best
 
     def _confirm(self) -> Rounds:
-        complete = [trial for trial in self._trials if trial.scores and not trial.pruned]
-        if not complete:
-            if not self._trials:
-                raise RunError("no configuration in the search space is possible")
+        from study.search.journal import record_search
+
+        self._level = self._ladder.top + 1
+        record_search(self._scheduler.store.results, self._study, self.slot, self._all, self._ladder.top)
+        finalists = [trial for trial in self._all if trial.level == self._ladder.top]
+        winner = next(iter(self._goals.ranked(finalists)), None)
+        if winner is None or winner.scores is None or winner.scores.violation:
             return
-        winner = max(complete, key=lambda trial: [sign * score for sign, score in zip(self._signs, trial.scores or ())])
-        slot, seeds = self._slot, self._blueprint.study.fresh_seeds
+        slot, seeds = self.slot, self._study.fresh_seeds
         reference = f"{slot.number}/base" if slot.reference is None else f"{slot.reference}/winner"
-        fields = {"role": "winner", "trial": winner.number, "reference": reference, "suggested": winner.values}
-        cells = self._add_row(slot.configuration, seeds, role="base")
-        cells += self._add_row(winner.configuration, seeds, **fields)
+        base_cells, winner_cells = (self._blueprint.cells(each.configuration, seeds) for each in (slot, winner))
+        self._add_row(slot.configuration, base_cells, role="base")
+        fields = {"trial": winner.number, "reference": reference, "suggested": winner.values}
+        ends, settings = numeric_ends(corners(self._study, slot.variant)), {**slot.settings, **winner.values}
+        blocked = dead_ends(self._blueprint.resolver, settings, winner.configuration, ends, self._goals.allow)
+        self._add_row(winner.configuration, winner_cells, role="winner", dead_ends=blocked, **fields)
         self._on_round()
+        yield from self._wait_for([*base_cells, *winner_cells])
+
+    def _begin(self, trials: Sequence[Trial], level: int, turn: int = 0) -> None:
+        rung = self._ladder.rungs[level]
+        for trial in trials:
+            trial.level, trial.cells = level, self._ladder.cells(trial.configuration, rung)
+            trial.has_state = rung.is_paused
+            self._scheduler.request(trial.cells, turn)
+        self._show(trials)
+
+    def _finish(self, trials: Sequence[Trial], is_round: bool = False) -> Rounds:
+        """Wait for their rung, and score them."""
+        cells = [cell for trial in trials for cell in trial.cells]
+        yield from self._wait_for(cells, len(trials) if is_round else 0)
+        if any(map(self._scheduler.may_recover, cells)):
+            raise _MachineFault
+        for trial in trials:
+            metrics = [found for cell in trial.cells if (found := self._scheduler.metrics(cell)) is not None]
+            has_failed = len(metrics) < len(trial.cells)
+            trial.scores = None if has_failed else self._goals.scores(trial.configuration.params, metrics)
+            trial.scored_level = trial.level
+        self._show(trials)
+
+    def _wait_for(self, cells: Sequence[Cell], trials: int = 0) -> Rounds:
         yield cells
+        now = time.monotonic()
+        if any(map(self._scheduler.has_run, cells)):
+            self.time.spend(now - max(self._waited_until, self._scheduler.working_since), trials)
+        self._waited_until = now
 
-    def _resolve(self, values: Mapping[str, Any]) -> Configuration:
-        return self._blueprint.resolver.resolve({**self._slot.settings, **values})
+    def _note_first_scores(self, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            trial.first_scores = trial.scores
+        self._show(trials)
 
-    def _name(self, space: str) -> str:
-        """It changes with all that steers the search, and not with `trials`, `timeout` or `confirm_seeds`."""
-        slot, blueprint = self._slot, self._blueprint
-        steering = self._search.model_dump(exclude={*BUDGET_KEYS, "space", "objectives"})
-        code = [blueprint.fingerprint(configuration) for configuration in blueprint.reachable([slot])]
-        given = {name: value for name, value in slot.settings.items() if name != "dataset"}
-        identity = digest(code, given, space, steering, self._seeds, list(self._objectives.items()))
-        shown = [inline(value) for name, value in slot.coordinates.items() if name not in blueprint.study.space]
-        return f"{' '.join(shown)} {identity[:12]}"
+    def _show(self, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            self._add_row(
+                trial.configuration,
+                trial.cells,
+                role="trial",
+                trial=trial.number,
+                suggested=trial.values,
+                pruned=trial.level < self._ladder.top,
+                is_paused=self._ladder.rungs[trial.level].is_paused,
+                breaks_a_constraint=bool(trial.scores and trial.scores.violation),
+                first_score=trial.first_scores and trial.first_scores.objectives[0],
+                borrowed_from=trial.borrowed_from,
+                sampler_state=trial.sampler_state,
+            )
+        self._on_round()
+
+    def _add_row(self, configuration: Configuration, cells: Sequence[Cell], **fields: Any) -> None:
+        """It replaces an earlier row of the same trial."""
+        row = self._blueprint.row(self.slot, configuration, cells, **fields)
+        self._rows[row.id] = row
 
 
-def _finished(trial: _Trial) -> FrozenTrial:
-    state = TrialState.COMPLETE if trial.scores else TrialState.FAIL
-    if trial.pruned:
-        state = TrialState.PRUNED
-    return create_trial(
-        state=state,
-        values=trial.scores,
-        params=trial.asked.params,
-        distributions=trial.asked.distributions,
-        system_attrs=trial.asked.system_attrs,
-        intermediate_values={0: trial.scores[0]} if trial.pruned and trial.scores else {},
-    )
+def _whole_keys(trial: Trial) -> set[str]:
+    return {task.pause.whole_key for cell in trial.cells for task in cell.tasks if task.pause}

@@ -1,4 +1,4 @@
-"""Asking Optuna for a round of new, possible configurations. A round depends only on the earlier rounds."""
+"""Asking Optuna for a round of new, possible configurations. A round depends only on what its sampler has learnt."""
 
 from __future__ import annotations
 
@@ -11,14 +11,17 @@ from typing import Any
 import optuna
 from optuna import samplers
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from dglmodels.spec.params import Range
-from study.spec.schema import Search
-from study.spec.yaml_file import inline
+from study.search.goals import Goals
+from study.search.space import Space, storable
+from study.search.trial import Scores, Trial
+from study.spec.schema import GENERATIONAL_SAMPLERS, Search
 
 _GUIDED_TRIES = 4
 _RANDOM_TRIES = 1000
+_RANDOM_TRIALS_BEFORE_TPE = 8
 
 
 @contextmanager
@@ -34,28 +37,67 @@ def quiet_optuna() -> Iterator[None]:
         optuna.logging.set_verbosity(verbosity)
 
 
-class Space:
-    def __init__(self, dimensions: Mapping[str, Range | Sequence[Any]], whole: Callable[[str], bool]) -> None:
-        self._dimensions = dimensions
-        self.distributions = {name: _distribution(given, whole(name)) for name, given in dimensions.items()}
-
-    def values(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """A trial's parameters as a study file would give them."""
-        values = {}
-        for name, given in self._dimensions.items():
-            if not isinstance(given, Range):
-                values[name] = next(choice for choice in given if storable(choice) == params[name])
-            elif isinstance(params[name], float):
-                # Four digits are plenty, and make a winner that people can read and type.
-                rounded = float(f"{params[name]:.{12 if given.step else 4}g}")
-                values[name] = rounded if given.low <= rounded <= given.high else params[name]
-            else:
-                values[name] = params[name]
-        return values
+def distributions_of(space: Space) -> dict[str, BaseDistribution]:
+    return {name: _distribution(given, name in space.whole_numbers) for name, given in space.dimensions.items()}
 
 
-def storable(choice: Any) -> Any:
-    return inline(choice) if isinstance(choice, list | dict) else choice
+def as_optuna_trial(space: Space, trial: Trial, scores: Scores | None, state: TrialState) -> FrozenTrial | None:
+    """None if it lies outside the space, as a base may."""
+    values = space.locate(trial.configuration.params, trial.values)
+    if values is None:
+        return None
+    return create_trial(
+        state=state,
+        values=scores.objectives if scores else None,
+        constraints=scores.excesses if scores else None,
+        params={name: storable(value) for name, value in values.items()},
+        distributions=distributions_of(space),
+        system_attrs=dict(trial.sampler_state),
+        user_attrs={"trial": trial.number},
+    )
+
+
+class Sampler:
+    """For one round, which follows `sampled` earlier proposals."""
+
+    def __init__(self, search: Search, space: Space, goals: Goals, batch: int, sampled: int) -> None:
+        self._space, self._distributions = space, distributions_of(space)
+        self._has_state = search.sampler in GENERATIONAL_SAMPLERS
+        seed = (search.seed * 100_003 + sampled) % 2**32
+        with quiet_optuna():
+            guided = _optuna_sampler(search, batch, seed, sampled)
+            self._guided = optuna.create_study(directions=list(goals.objectives.values()), sampler=guided)  # type: ignore[arg-type]
+            self._random = optuna.create_study(sampler=samplers.RandomSampler(seed))
+
+    def learn(self, judged: Sequence[Trial], unfinished: Sequence[Trial]) -> None:
+        """It keeps away from the unfinished trials."""
+        told = [(trial, trial.first_scores, TrialState.COMPLETE) for trial in judged if trial.first_scores]
+        with quiet_optuna():
+            for trial, scores, state in [*told, *((trial, None, TrialState.RUNNING) for trial in unfinished)]:
+                if frozen := as_optuna_trial(self._space, trial, scores, state):
+                    self._guided.add_trial(frozen)
+
+    def propose(self, if_new: Callable[[Mapping[str, Any]], Trial | None]) -> Iterator[Trial]:
+        """Trials, one by one, until no new configuration can be found. A point that `if_new` refuses costs none."""
+        while trial := self._next(if_new):
+            yield trial
+
+    @quiet_optuna()
+    def _next(self, if_new: Callable[[Mapping[str, Any]], Trial | None]) -> Trial | None:
+        for attempt in range(_GUIDED_TRIES + _RANDOM_TRIES):
+            source = self._guided if attempt < _GUIDED_TRIES else self._random
+            asked = source.ask(self._distributions)
+            if trial := if_new(self._space.values(asked.params)):
+                break
+            source.tell(asked, state=TrialState.FAIL)  # samplers ignore those
+        else:
+            return None
+        if source is self._random:
+            self._guided.enqueue_trial(asked.params)
+            asked = self._guided.ask(self._distributions)
+        if self._has_state:
+            trial.sampler_state = self._guided.get_trials(deepcopy=False)[asked.number].system_attrs
+        return trial
 
 
 def _distribution(given: Range | Sequence[Any], whole: bool) -> BaseDistribution:
@@ -64,36 +106,6 @@ def _distribution(given: Range | Sequence[Any], whole: bool) -> BaseDistribution
     if whole:
         return IntDistribution(int(given.low), int(given.high), given.log, int(given.step or 1))
     return FloatDistribution(given.low, given.high, given.log, given.step)
-
-
-def propose(
-    search: Search,
-    space: Space,
-    directions: Sequence[Any],
-    history: Sequence[FrozenTrial],
-    is_new: Callable[[Mapping[str, Any]], bool],
-) -> Iterator[FrozenTrial]:
-    """Trials for the round after `history`, one by one, until no new configuration can be found.
-
-    A point that `is_new` refuses costs no trial. It is marked failed in a scratch study, where samplers ignore it.
-    """
-    seed = (search.seed * 100_003 + len(history)) % 2**32
-    scratch = optuna.create_study(directions=list(directions), sampler=_sampler(search, seed, len(history)))
-    scratch.add_trials(history)
-    fallback = optuna.create_study(sampler=samplers.RandomSampler(seed))
-    while True:
-        for attempt in range(_GUIDED_TRIES + _RANDOM_TRIES):
-            source = scratch if attempt < _GUIDED_TRIES else fallback
-            trial = source.ask(space.distributions)
-            if is_new(trial.params):
-                break
-            source.tell(trial, state=TrialState.FAIL)
-        else:
-            return
-        if source is fallback:
-            scratch.enqueue_trial(trial.params)
-            trial = scratch.ask(space.distributions)
-        yield scratch.get_trials(deepcopy=False)[trial.number]
 
 
 class _ContinuedQMC(samplers.QMCSampler):
@@ -107,15 +119,13 @@ class _ContinuedQMC(samplers.QMCSampler):
         return next(self._places)
 
 
-def _sampler(search: Search, seed: int, finished: int) -> samplers.BaseSampler:
+def _optuna_sampler(search: Search, batch: int, seed: int, sampled: int) -> samplers.BaseSampler:
     builders: dict[str, Callable[[], samplers.BaseSampler]] = {
-        "tpe": lambda: samplers.TPESampler(seed=seed, n_startup_trials=min(10, max(search.batch, 4))),
+        "tpe": lambda: samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS_BEFORE_TPE),
         "random": lambda: samplers.RandomSampler(seed),
-        "qmc": lambda: _ContinuedQMC(search.seed, finished),
-        "cmaes": lambda: samplers.CmaEsSampler(
-            seed=seed, popsize=max(search.batch, 4), warn_independent_sampling=False
-        ),
+        "qmc": lambda: _ContinuedQMC(search.seed, sampled),
+        "cmaes": lambda: samplers.CmaEsSampler(seed=seed, popsize=max(batch, 4), warn_independent_sampling=False),
         "gp": lambda: samplers.GPSampler(seed=seed),
-        "nsga2": lambda: samplers.NSGAIISampler(seed=seed, population_size=max(search.batch, 2)),
+        "nsga2": lambda: samplers.NSGAIISampler(seed=seed, population_size=max(batch, 2)),
     }
     return builders[search.sampler]()

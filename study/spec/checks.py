@@ -30,7 +30,9 @@ def validated(model: type[Model], value: Any, path: str, problems: Problems) -> 
             keys = [part for part in error["loc"] if isinstance(part, str) and not set(part) & set("[(")]
             key = ".".join(filter(None, [path, *keys]))
             owner: Any = {"search": Search, "report": Report}.get(keys[0], model) if len(keys) > 1 else model
-            if error["type"] == "extra_forbidden":
+            if keys[:2] == ["search", "constraints"] and error["type"] in ("extra_forbidden", "model_type"):
+                problems.add(key, "takes {at_most: ...} or {at_least: ...}.", error["input"])
+            elif error["type"] == "extra_forbidden":
                 problems.add(key, f"is no key here.{_key_hint(keys[-1], owner)}", error["input"])
             elif error["type"] == "missing":
                 problems.add(key, "is needed.")
@@ -154,13 +156,14 @@ class Checker:
                 self._problems.add(key, f"has no declared type. Write {low}.0 for a range, or [{low}, {high}].", given)
         return Range(low, high, bounds.log, bounds.step)
 
-    def objective(self, name: str) -> None:
+    def goal(self, path: str, name: str) -> None:
+        """A search's objective or constraint."""
         if uses_test_labels(name):
-            self._problems.add(f"search.objectives.{name}", "a search cannot be steered by test scores.")
+            self._problems.add(f"{path}.{name}", "a search cannot be steered by test scores.")
         elif name in METRICS:
-            self._problems.add(f"search.objectives.{name}", f"is no metric. Did you mean val_{name}?")
-        elif "." in name and any(p.type not in (int, float) for p in self.params("search.objectives", name, None)):
-            self._problems.add(f"search.objectives.{name}", "is no number.")
+            self._problems.add(f"{path}.{name}", f"is no metric. Did you mean val_{name}?")
+        elif "." in name and any(p.type not in (int, float) for p in self.params(path, name, None)):
+            self._problems.add(f"{path}.{name}", "is no number.")
 
     def _mapping_value(self, path: str, mapping: Any) -> dict[str, list[Any]]:
         if not isinstance(mapping, dict):

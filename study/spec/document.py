@@ -68,6 +68,10 @@ def normalize(raw: Any, problems: Problems) -> Document:
         search["space"] = dict.fromkeys(search["space"])
     if "space" in search:
         search["space"] = _keyed(search["space"], "search.space", problems)
+    if isinstance(search.get("start_from"), Mapping):
+        search["start_from"] = [search["start_from"]]
+    if isinstance(search.get("start_from"), list):
+        search["start_from"] = [_keyed(settings, "search.start_from", problems) for settings in search["start_from"]]
     return document
 
 

@@ -83,7 +83,7 @@ def override(document: Document, key: str, value: Any, problems: Problems) -> No
         if head == "dataset" and isinstance(document.get(head), str):
             document[head] = {"path": document[head]}
         target = document[head] = dict(section_of(document, head))
-        if head == "ablation" or rest.startswith("space."):
+        if head == "ablation" or rest.startswith(("space.", "constraints.")):
             inner, dot, rest = rest.partition(".")
             target, rest = (target.setdefault(inner, {}), rest) if dot else (target, inner)
         target[rest] = [value] if head in ("grid", "sensitivity") and not isinstance(value, list) else value

@@ -23,6 +23,7 @@ def _listed(value: Any) -> Any:
 Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Count = Annotated[int, BeforeValidator(_no_flag), Field(ge=1)]
 Seed = Annotated[int, BeforeValidator(_no_flag), Field(ge=0, lt=2**31)]
+Number = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
@@ -65,37 +66,75 @@ class Tables(Section):
 
 
 class Bounds(Section):
-    low: Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
-    high: Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
+    low: Number
+    high: Number
     log: bool = False
     step: float | None = Field(default=None, gt=0)
 
 
+class Limit(Section):
+    at_least: Number | None = None
+    at_most: Number | None = None
+
+    def excess(self, value: float) -> float:
+        """How far the value lies beyond the limit, as a share of it: at most 0 where it is within."""
+        bounds = [(sign, bound) for sign, bound in ((-1, self.at_least), (1, self.at_most)) if bound is not None]
+        return max(sign * (value - bound) / (abs(bound) or 1) for sign, bound in bounds)
+
+
+GENERATIONAL_SAMPLERS = ("cmaes", "nsga2")
+
+
 class Search(Section):
-    trials: Count = Field(description="For each grid point and variant; pruned trials count")
+    trials: Count | None = Field(
+        default=None, description="For each grid point and variant. The base, kept and pruned trials count"
+    )
     space: dict[str, Any] = Field(
         min_length=1, description="A range, a list of choices, or null for the declared range"
     )
+    timeout: Annotated[Number, Field(gt=0)] | None = Field(
+        default=None, description="Seconds within which the search aims to end. It can stand in for `trials`"
+    )
     confirm_seeds: Count | None = Field(default=None, description="Fresh seeds for the winner and the base")
-    batch: Count = Field(default=8, description="Trials asked for at once")
+    halving: bool | None = Field(
+        default=None, description="Stop poor trials early, over epochs and seeds. Default: true, without `prune_after`"
+    )
+    prune_after: Count | None = Field(
+        default=None, description="Instead, drop trials that are under the median after this many whole seeds"
+    )
+    start_from: Annotated[list[dict[str, Any]], BeforeValidator(_listed)] = Field(
+        default=[], description="Settings to try first, after the base"
+    )
+    borrow: bool = Field(default=True, description="Learn from other studies' stored results that lie in the space")
+    batch: Count | None = Field(default=None, description="Trials in a round. Default: 4, or what fills the hardware")
     sampler: Annotated[Literal["tpe", "random", "qmc", "cmaes", "gp", "nsga2"], Lowered] = Field(
         default="tpe", description="tpe, random, qmc, cmaes, gp or nsga2"
     )
     seed: Seed = Field(default=0, description="The sampler's seed")
-    timeout: float | None = Field(default=None, gt=0, description="Seconds after which no new round starts")
-    prune_after: Count | None = Field(
-        default=None, description="Drop trials that are under the median after this many seeds"
-    )
     objectives: dict[str, Annotated[Literal["maximize", "minimize"], Lowered]] | None = Field(
         default=None, min_length=1, description="Metrics or numeric parameters; the first picks the winner"
     )
+    constraints: dict[str, Limit] = Field(
+        default={}, description="For metrics or numeric parameters, `at_least` or `at_most`"
+    )
+
+    @property
+    def halves(self) -> bool:
+        return self.prune_after is None if self.halving is None else self.halving
+
+    @property
+    def unfinished_rounds(self) -> int | None:
+        """How many may still train when the next is asked for. None is any number."""
+        if self.sampler in ("random", "qmc") and self.timeout is None:
+            return None
+        return 0 if self.sampler in GENERATIONAL_SAMPLERS else 1
 
     def fresh_seeds(self, seeds: int) -> int:
         return self.confirm_seeds or seeds
 
     def most_cells(self, seeds: int) -> int:
-        """Of one search: its trials, then the winner and the base."""
-        return self.trials * seeds + 2 * self.fresh_seeds(seeds)
+        """Of one search: its trials, then the winner and the base. A timeout alone promises only the base."""
+        return (self.trials or 1) * seeds + 2 * self.fresh_seeds(seeds)
 
 
 BUDGET_KEYS = ("trials", "confirm_seeds", "timeout")

@@ -24,6 +24,7 @@ from study.spec.study_metric import study_metric
 from study.spec.yaml_file import Problems
 
 _RESERVED_NAMES = ("store", "published", "mlartifacts")
+_COST_METRICS = ("latency_ms", "latency_ratio", "training_seconds", "peak_memory_mb")
 _FOLDER_NAME = re.compile(r"(?![.\s])[^/\\:\x00-\x1f]{1,100}(?<![.\s])")
 
 Axis = list[dict[str, list[Any]]]
@@ -52,6 +53,12 @@ class Study:
     metric: str
     own_defaults: bool
     report: Report
+    max_cells: int
+
+    @property
+    def most_trials(self) -> int:
+        """Of each search."""
+        return (self.search.trials if self.search else None) or self.max_cells // len(self.seeds)
 
     @property
     def fresh_seeds(self) -> range:
@@ -155,8 +162,11 @@ def _checked(
         problems.add(
             f"search.space.{key}", "would let one trial validate on another's test nodes. Put it under `grid`."
         )
-    for objective in section("search", "objectives"):
-        checker.objective(str(objective))
+    for key in ("objectives", "constraints"):
+        for goal in map(str, section("search", key)):
+            checker.goal(f"search.{key}", goal)
+            if goal in _COST_METRICS:
+                base.setdefault("analysis.cost", True)
     if sensitivity and (ablation or space):
         problems.add("sensitivity", "cannot stand beside `ablation` or `search`; give it a file of its own.")
     for key in SELECTORS:
@@ -172,6 +182,11 @@ def _checked(
     datasets = [each["dataset"] for each in given if "dataset" in each]
     datasets += [dataset for each in varied if isinstance(listed := each.get("dataset"), list) for dataset in listed]
     metric = study_metric(file.metric, datasets, problems) if file else ""
+    search = file.search if file else None
+    if file and search:
+        _check_search(search, _seed_count(file), space, problems)
+        starts = [checker.settings("search.start_from", settings) for settings in search.start_from]
+        search = search.model_copy(update={"start_from": starts})
     if file:
         _check_size(file, axes, problems)
     problems.raise_any()
@@ -188,31 +203,52 @@ def _checked(
         axes=axes,
         sensitivity=sensitivity,
         ablation=ablation,
-        search=file.search,
+        search=search,
         space=space,
         seeds=list(range(file.seeds)) if isinstance(file.seeds, int) else file.seeds,
         metric=metric,
         own_defaults=file.defaults == "own",
         report=file.report,
+        max_cells=file.max_cells,
     )
     _check_report(study, problems)
     problems.raise_any()
     return study
 
 
+def _seed_count(file: StudyFile) -> int:
+    return file.seeds if isinstance(file.seeds, int) else len(file.seeds)
+
+
+def _check_search(search: Search, seeds: int, space: Mapping[str, Any], problems: Problems) -> None:
+    has_several_objectives = len(search.objectives or ()) > 1
+    if search.trials is None and search.timeout is None:
+        problems.add("search.trials", "is needed, or else `timeout`.")
+    if search.prune_after and (search.prune_after >= seeds or has_several_objectives):
+        rule = f"needs one objective, and must be under the {seeds} seeds."
+        problems.add("search.prune_after", rule, search.prune_after)
+    if search.prune_after and search.halving:
+        problems.add("search.prune_after", "is another way to stop trials than `halving`; keep one of them.")
+    if search.sampler == "cmaes" and has_several_objectives:
+        problems.add("search.sampler", "takes only one objective.", search.sampler)
+    if search.trials and len(search.start_from) >= search.trials:
+        problems.add("search.trials", "must leave room for the base and all of `start_from`.", search.trials)
+    for name in {name: None for settings in search.start_from for name in settings if name not in space}:
+        problems.add(f"search.start_from.{name}", f"is not in `search.space`.{did_you_mean(name, space)}")
+    for name, limit in search.constraints.items():
+        if limit.at_least is None and limit.at_most is None:
+            problems.add(f"search.constraints.{name}", "needs `at_most` or `at_least`.")
+        elif limit.at_least is not None and limit.excess(limit.at_least) > 0:
+            problems.add(f"search.constraints.{name}", "`at_least` is more than `at_most`.")
+
+
 def _check_size(file: StudyFile, axes: Mapping[str, Axis], problems: Problems) -> None:
-    seeds = file.seeds if isinstance(file.seeds, int) else len(file.seeds)
+    seeds = _seed_count(file)
     if isinstance(file.seeds, list) and len(set(file.seeds)) < seeds:
         problems.add("seeds", "lists a seed twice.", file.seeds)
     cells = seeds * (1 + sum(len(values) for values in file.sensitivity.values() if isinstance(values, list)))
-    if search := file.search:
-        cells = search.most_cells(seeds)
-        if search.prune_after and (search.prune_after >= seeds or len(search.objectives or ()) > 1):
-            problems.add(
-                "search.prune_after", f"needs one objective, and must be under the {seeds} seeds.", search.prune_after
-            )
-        if search.sampler == "cmaes" and len(search.objectives or ()) > 1:
-            problems.add("search.sampler", "takes only one objective.", search.sampler)
+    if file.search:
+        cells = file.search.most_cells(seeds)
     cells *= max(len(file.ablation), 1)
     cells *= prod(sum(prod(map(len, option.values())) for option in axis) for axis in axes.values())
     if cells > file.max_cells:

@@ -42,12 +42,33 @@ class Row(BaseModel):
     cells: dict[int, dict[str, str]]
     """For each seed, the key of each stage."""
     pruned: bool = False
+    """Whether it is a trial that has not reached the last rung."""
+    is_paused: bool = False
+    """Whether its cells stopped after a part of their epochs."""
     suggested: dict[str, Any] = {}
     """The values that a search chose."""
+    first_score: float | None = None
+    """A trial's first objective on its first rung."""
+    breaks_a_constraint: bool = False
+    borrowed_from: str | None = None
+    """The study that trained this trial, if that is another."""
+    dead_ends: list[tuple[str, float]] = []
+    """Parameters, each with an end of its range beyond which this configuration would be impossible."""
+    sampler_state: dict[str, Any] = {}
 
     @property
     def id(self) -> str:
         return f"{self.slot}/{self.role}" + (f"/{self.trial}" if self.role == "trial" else "")
+
+
+class Leader(BaseModel):
+    """A search's best trial so far."""
+
+    trial: int
+    score: float
+    """In the first objective."""
+    is_final: bool
+    """Whether that is over all its epochs and seeds."""
 
 
 class SearchNotes(BaseModel):
@@ -56,6 +77,10 @@ class SearchNotes(BaseModel):
     objectives: dict[str, str]
     endings: dict[int, str] = {}
     """Why each slot's search stopped, if before its last trial."""
+    seconds: dict[int, float] = {}
+    """What each has spent of its timeout."""
+    leaders: dict[int, Leader] = {}
+    batch: int | None = None
 
 
 class Manifest(BaseModel):
@@ -108,7 +133,8 @@ class Manifest(BaseModel):
 
     def joined(self, earlier: Manifest) -> Manifest:
         """This manifest with the cells that only `earlier` has: those of other slices."""
-        rows = {row.id: row for row in earlier.rows}
+        searched = {row.slot for row in self.rows if row.role == "trial"}
+        rows = {row.id: row for row in earlier.rows if row.slot not in searched}
         for row in self.rows:
             before = rows.get(row.id)
             cells = before.cells if before and before.fingerprint == row.fingerprint else {}
@@ -122,5 +148,7 @@ class Manifest(BaseModel):
             "created": earlier.created,
         }
         if self.search and earlier.search:
-            update["search"] = self.search.model_copy(update={"endings": earlier.search.endings | self.search.endings})
+            by_slot = ("endings", "seconds", "leaders")
+            both = {name: getattr(earlier.search, name) | getattr(self.search, name) for name in by_slot}
+            update["search"] = self.search.model_copy(update=both)
         return self.model_copy(update=update).in_order()

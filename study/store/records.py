@@ -30,6 +30,8 @@ class Record:
     """Its host, its device and the size of its pack."""
     tensors: Any = field(default=None, compare=False, repr=False)
     """The bytes of a safetensors file. None after a failure, and in a record from the store: see `Store.tensors`."""
+    state: Any = field(default=None, compare=False, repr=False)
+    """The bytes of a paused training. They are stored apart, as the checkpoint of the whole task."""
     transient: bool = False
     """A failure that the next run may not meet. It is never stored."""
     accesses: Mapping[Path, Access] = field(default_factory=dict)
@@ -41,7 +43,7 @@ class Record:
 
     def brief(self) -> Record:
         """Without its large parts, for keeping many in memory."""
-        return replace(self, curves={}, place={}, tensors=None, accesses={})
+        return replace(self, curves={}, place={}, tensors=None, state=None, accesses={})
 
 
 def cell_metrics(records: Sequence[Record]) -> dict[str, float]:

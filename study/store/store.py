@@ -78,7 +78,7 @@ class Store:
         fields = {name: getattr(record, name) for name in _STORED_FIELDS}
         fields["curves"] = {name: vars(curve) for name, curve in record.curves.items()}
         write_sealed(self._path(record.key, ".json"), {"record": fields, "tensors": about})
-        self._checkpoint_path(record.key).unlink(missing_ok=True)
+        self.drop_checkpoint(record.key)
 
     def keys(self) -> Iterator[str]:
         paths = (self.folder / "tasks").glob("*/*.json")
@@ -93,6 +93,9 @@ class Store:
 
     def put_checkpoint(self, key: str, state: bytes) -> None:
         write_atomically(self._checkpoint_path(key), hashlib.sha256(state).digest() + state)
+
+    def drop_checkpoint(self, key: str) -> None:
+        self._checkpoint_path(key).unlink(missing_ok=True)
 
     def _read(self, key: str) -> dict[str, Any] | None:
         stored = read_sealed(self._path(key, ".json"))

@@ -44,13 +44,13 @@ class StudyFolder:
     def manifest(self, revision: int | None = None) -> Manifest:
         if revision is not None and revision not in self.revisions():
             raise StudyError(f"{self.name} has no revision {revision}; it has {', '.join(map(str, self.revisions()))}")
-        manifest = self._read(revision or self.revisions()[-1])
+        manifest = self.read(revision or self.revisions()[-1])
         if manifest is None:
             raise StudyError(f"the manifest of {self.name} is damaged. Run the study again: nothing will be retrained")
         return manifest
 
     def latest(self) -> Manifest | None:
-        return self._read(self.revisions()[-1]) if self.revisions() else None
+        return self.read(self.revisions()[-1]) if self.revisions() else None
 
     def save(self, manifest: Manifest) -> Manifest:
         """Add to the latest revision where the manifest continues it, and otherwise start a new one."""
@@ -102,6 +102,7 @@ class StudyFolder:
     def set_state(self, **state: Any) -> None:
         write_atomically(self._revisions / "state.json", json.dumps(state))
 
-    def _read(self, revision: int) -> Manifest | None:
+    def read(self, revision: int) -> Manifest | None:
+        """None if it is damaged."""
         fields = read_sealed(self._revisions / f"{revision}.json")
         return Manifest.model_validate(fields) if fields else None

@@ -9,11 +9,11 @@ import random
 import socket
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ import torch
 
 from dglmodels.kernels import hardware
 from dglmodels.kernels.capture import Capture, CaptureError
+from dglmodels.nn.weights import Weights
 from dglmodels.spec.output import Output
 from dglmodels.task import Pack
 from study.errors import StudyError
@@ -28,7 +29,7 @@ from study.options import WorkerOptions
 from study.parcel import Fetch, Parcel, PlannedTask
 from study.store.records import Record
 from study.usercode.loading import accesses, attribute, has_read_untracked, running
-from study.worker.checkpoints import SentCheckpoints
+from study.worker.checkpoints import PackCheckpoints, position_of
 from study.worker.data import DataCache
 from study.worker.failures import DeviceInDoubtError, failed, is_about_devices, is_out_of_memory, reason_of
 from study.worker.measure import peak_memory
@@ -37,6 +38,7 @@ from study.worker.pack import build_pack
 from study.worker.pack_size import PackSizer
 
 _LARGE_BYTES = 1 << 28
+_STORED_BYTES_A_SECOND = 1e8
 
 SendCheckpoint = Callable[[str, bytes], None]
 """Takes a long task's key and its state."""
@@ -77,10 +79,12 @@ class Executor:
         Users' code is watched here, since these records are to be stored.
         """
         self._is_watching = True
-        for _, packable in groupby(parcel.tasks, lambda task: task.pack_key):
-            waiting = list(packable)
+        packable = defaultdict(list)
+        for task in parcel.tasks:
+            packable[task.pack_key, *position_of(parcel.checkpoints.get(task.key))].append(task)
+        for waiting in packable.values():
             while waiting:
-                size = self._pack_size(waiting, parcel)
+                size = self._pack_size(waiting)
                 yield from self._train_or_halve(replace(parcel, tasks=waiting[:size]), send)
                 waiting = waiting[size:]
 
@@ -113,21 +117,21 @@ class Executor:
         self._free_memory()
         return self._train(parcel, send)
 
-    def pack(self, parcel: Parcel, checkpoints: SentCheckpoints | None = None) -> Pack:
+    def pack(self, parcel: Parcel, checkpoints: PackCheckpoints | None = None) -> Pack:
         task, precision = parcel.tasks[0], self._options.precision
         return build_pack(parcel, self.cache, self._device(task), precision, checkpoints, self._capture_for(task))
 
     def _train(self, parcel: Parcel, send: SendCheckpoint | None) -> list[Record]:
-        task, checkpoints = parcel.tasks[0], None
+        task = parcel.tasks[0]
         if task.measured and task.pack_key not in self._rehearsed:
             self._rehearsed.add(task.pack_key)
             self._train(parcel, None)  # so that loading data and first imports are not counted
-        if send and len(parcel.tasks) == 1 and not task.measured:
-            checkpoints = SentCheckpoints(parcel.checkpoints.get(task.key), partial(_send_checkpoint, send, task))
+        send_state = partial(_send_checkpoint, send, task) if send and not task.measured else None
+        checkpoints = PackCheckpoints([parcel.checkpoints.get(each.key) for each in parcel.tasks], send_state)
         with running(task.user_code, watched=self._is_watching):
             return self._call_stage(parcel, checkpoints)
 
-    def _call_stage(self, parcel: Parcel, checkpoints: SentCheckpoints | None) -> list[Record]:
+    def _call_stage(self, parcel: Parcel, checkpoints: PackCheckpoints) -> list[Record]:
         tasks, task = parcel.tasks, parcel.tasks[0]
         pack, function = self.pack(parcel, checkpoints), function_of(task)
         hardware.forbid_tf32()  # for each pack, since a user's code may have allowed it
@@ -145,7 +149,14 @@ class Executor:
         if pack.trainer.has_checked_capture:
             self._checked_code.add(_code_of(task))
         place = self._place_of(task) | {"members": len(tasks)}
-        return [to_record(each, output, seconds, peak[0], place) for each, output in zip(tasks, outputs)]
+        totals = checkpoints.total_seconds(seconds)
+        records = [to_record(*each, peak[0], place) for each in zip(tasks, outputs, totals)]
+        state = pack.trainer.paused_state
+        if not (state and task.keeps_state):
+            return records
+        if self._options.drops_cheap_states and not _is_worth_keeping(state, pack.device, seconds * len(tasks)):
+            return records
+        return [replace(record, state=own) for record, own in zip(records, checkpoints.as_bytes(state, seconds))]
 
     def _train_or_halve(self, parcel: Parcel, send: SendCheckpoint | None) -> Iterator[Record]:
         """After an error, which may be a lack of memory, the pack is halved until the task at fault is alone."""
@@ -171,9 +182,9 @@ class Executor:
         for half in (tasks[: len(tasks) // 2], tasks[len(tasks) // 2 :]):
             yield from self.run(replace(parcel, tasks=half), send)
 
-    def _pack_size(self, waiting: Sequence[PlannedTask], parcel: Parcel) -> int:
+    def _pack_size(self, waiting: Sequence[PlannedTask]) -> int:
         task = waiting[0]
-        if task.alone or task.key in parcel.checkpoints:
+        if task.alone:
             return 1
         return self._sizer.size(task.pack_key, len(waiting), task.expected_bytes, self._device(task))
 
@@ -203,6 +214,11 @@ def function_of(task: PlannedTask) -> Any:
     if task.function_code:
         return attribute(task.function_code, task.function.rpartition(":")[2])
     return pkgutil.resolve_name(task.function)
+
+
+def _is_worth_keeping(state: Weights, device: torch.device, seconds: float) -> bool:
+    """A GPU may train a pack's first epochs again in less time than their state takes to reach the store and return."""
+    return device.type == "cpu" or sum(tensor.nbytes for tensor in state.values()) < seconds * _STORED_BYTES_A_SECOND
 
 
 def _code_of(task: PlannedTask) -> object:

@@ -37,7 +37,8 @@ def build_pack(
     tasks = parcel.tasks
     dtype = torch.bfloat16 if precision == "fast" and has_bfloat16(device) else torch.float32
     members = Members([task.seed for task in tasks], stream=tasks[0].stage, device=device)
-    trainer = Trainer(Runtime(members, dtype), checkpoints, capture)
+    pause = tasks[0].pause.epoch if tasks[0].pause else None
+    trainer = Trainer(Runtime(members, dtype), checkpoints, capture, pause)
     return Pack(trainer, [_params_with_classes(task) for task in tasks], _DeclaredData(parcel, cache, device))
 
 

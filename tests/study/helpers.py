@@ -49,18 +49,19 @@ def train_here(document, results, parcels=None, only=(), precision="fast"):
     blueprint, store = Blueprint(load_study(document), precision, only), Store(results)
     store.create()
     scheduler, name = Scheduler(store, Estimator("fast")), blueprint.study.name
+    notes = []
     while True:
         try:
-            with open_campaigns(blueprint, scheduler) as campaigns:
-                scheduler.start(campaigns)
-                _work(scheduler, blueprint.resolver.arrays, parcels, WorkerOptions(device="cpu", precision=precision))
+            campaigns = open_campaigns(blueprint, scheduler, say=notes.append)
+            scheduler.start(campaigns)
+            _work(scheduler, blueprint.resolver.arrays, parcels, WorkerOptions(device="cpu", precision=precision))
             break
         except FilesDiscovered:
             blueprint, scheduler = blueprint.with_code_read_again(), scheduler.restarted()
     folder = StudyFolder(results, name)
     manifest = build_manifest(blueprint, campaigns, ["study", "run", name], scheduler.faults)
     found = Results(folder.save(manifest), store, folder.path)
-    found.tally = scheduler.tally
+    found.tally, found.notes = scheduler.tally, notes
     return found
 
 

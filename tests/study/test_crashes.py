@@ -112,7 +112,7 @@ def test_a_long_training_goes_on_from_its_checkpoint(tmp_path):
 
     store = Store(tmp_path / "results")
     state = load(store.checkpoint(path.stem))
-    state["0"][0] = 42
+    state["0"][0, 0] = 42
     store.put_checkpoint(path.stem, save(state))
     command("run", file, cwd=tmp_path)
     assert store.get(path.stem).curves["loss"].y[0] == 42 and not path.exists()

@@ -1,21 +1,18 @@
-from itertools import islice
 from statistics import fmean
 
 import optuna
 import pandas as pd
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import TrialState, create_trial
+from optuna.trial import TrialState
 from optuna_dashboard import wsgi
 
 import study
-from study import Range, RunError
+from study import RunError
 from study.report.findings import findings
 from study.report.publish import publish
 from study.report.search import importances
 from study.search.journal import journal_path
-from study.search.sampling import Space, propose, quiet_optuna
-from study.spec.schema import Search
 from tests.study.helpers import scores, toy, train_here
 
 
@@ -24,6 +21,8 @@ def searching(trials=12, space=("toy.x", "toy.n"), params=None, **search):
 
 
 def stored(results):
+    if not journal_path(results, "toy").exists():
+        return []
     storage = JournalStorage(JournalFileBackend(str(journal_path(results, "toy"))))
     return [optuna.load_study(study_name=name, storage=storage) for name in optuna.get_all_study_names(storage)]
 
@@ -32,26 +31,18 @@ def winner(results):
     return results.with_role("winner")[0]
 
 
-def test_the_batched_search_beats_random_search():
-    space = Space({"a": Range(0, 1), "b": Range(1e-4, 1, log=True), "c": Range(0, 10)}, lambda name: name == "c")
+def test_rounds_that_overlap_beat_random_search(tmp_path):
+    def regret(sampler, seed):
+        source = searching(32, sampler=sampler, seed=seed, space=["toy.x"], params={"toy.n": 2}) | {"seeds": 1}
+        trials = train_here(source, tmp_path / f"{sampler}{seed}").with_role("trial")
+        return fmean(abs(row.suggested["toy.x"] - 0.3) for row in trials[16:])
 
-    def best(sampler, seed):
-        search, history = Search(trials=48, space={"a": None}, sampler=sampler, seed=seed), []
-        while len(history) < search.trials:
-            for trial in list(islice(propose(search, space, ["minimize"], history, lambda params: True), search.batch)):
-                a, b, c = (trial.params[name] for name in "abc")
-                value = (a - 0.7) ** 2 + (b**0.25 - 0.3) ** 2 + (c - 3) ** 2 / 100
-                history.append(create_trial(params=trial.params, distributions=trial.distributions, value=value))
-        return min(trial.value for trial in history)
-
-    with quiet_optuna():
-        pairs = [(best("tpe", seed), best("random", seed)) for seed in range(20)]
-    assert sum(ours < chance for ours, chance in pairs) >= 15
-    assert fmean(ours for ours, _ in pairs) < 0.5 * fmean(chance for _, chance in pairs)
+    assert all(regret("tpe", seed) < 0.7 * regret("random", seed) for seed in range(3))
 
 
 def test_a_small_space_is_trained_once_and_impossible_points_cost_no_trial(tmp_path):
-    results = train_here(searching(20, {"toy.x": [0.1, 0.3], "toy.n": [1, 2, 3, 5]}, {"toy.x": 0.1}), tmp_path)
+    source = searching(20, {"toy.x": [0.1, 0.3], "toy.n": [1, 2, 3, 5]}, {"toy.x": 0.1}, halving=False)
+    results = train_here(source, tmp_path)
     assert len(results.with_role("trial")) == len(stored(tmp_path)[0].trials) == 6
     assert results.tally.tasks["score"] == 6 * 3 + 2 * 3 and not results.tally.failed
     assert winner(results).suggested == {"toy.x": 0.3, "toy.n": 2}
@@ -59,7 +50,7 @@ def test_a_small_space_is_trained_once_and_impossible_points_cost_no_trial(tmp_p
 
 
 def test_only_the_winner_and_the_base_show_test_scores_on_fresh_seeds(tmp_path):
-    results = train_here(searching(confirm_seeds=4), tmp_path)
+    results = train_here(searching(confirm_seeds=4, halving=False), tmp_path)
     cells = results.cells
     tested = cells[cells.test_accuracy.notna()]
     assert sorted(zip(tested.role, tested.seed)) == [
@@ -85,7 +76,7 @@ def test_raising_trials_continues_the_same_search(sampler, tmp_path):
     train_here(searching(6, sampler=sampler) | {"seeds": 1}, tmp_path / "parts")
     continued = train_here(searching(13, sampler=sampler) | {"seeds": 1}, tmp_path / "parts")
     pd.testing.assert_frame_equal(scores(continued.cells), scores(whole.cells))
-    assert continued.tally.reused >= 6 and [len(each.trials) for each in stored(tmp_path / "parts")] == [13]
+    assert continued.tally.reused >= 6 and [len(each.trials) for each in stored(tmp_path / "parts")] == [6, 13]
 
 
 def test_plan_counts_a_searchs_stored_cells_only_while_it_continues(tmp_path):
@@ -94,7 +85,7 @@ def test_plan_counts_a_searchs_stored_cells_only_while_it_continues(tmp_path):
         study.plan(source, results=tmp_path)
         for source in (searching(8), searching(12), searching(8, params={"toy.sleep": 1}))
     ]
-    assert [(plan.stored, plan.seconds > 0) for plan in plans] == [(30, False), (30, True), (0, True)]
+    assert [(plan.stored, plan.seconds > 0) for plan in plans] == [(22, False), (16, True), (0, True)]
 
 
 def test_raising_confirm_seeds_keeps_the_winner(tmp_path):
@@ -102,17 +93,24 @@ def test_raising_confirm_seeds_keeps_the_winner(tmp_path):
     assert winner(first).suggested == winner(second).suggested and second.tally.computed == 6
 
 
+@pytest.mark.parametrize("parcels", [3, 12, 22])
+@pytest.mark.parametrize("stopping", [{}, {"prune_after": 1}, {"halving": False, "sampler": "cmaes"}])
+def test_a_search_repeats_exactly_across_a_crash(stopping, parcels, tmp_path):
+    whole = train_here(searching(16, **stopping), tmp_path / "whole")
+    train_here(searching(16, **stopping), tmp_path, parcels=parcels)
+    resumed = train_here(searching(16, **stopping), tmp_path)
+    pd.testing.assert_frame_equal(scores(resumed.cells), scores(whole.cells))
+
+
 @pytest.mark.parametrize(
     "damage", [lambda text: text[:-25], lambda text: text[:900] + "#" + text[900:], lambda text: ""]
 )
-def test_a_search_repeats_exactly_across_a_crash_and_a_damaged_journal(damage, tmp_path):
-    whole = train_here(searching(prune_after=1), tmp_path / "whole")
-    train_here(searching(prune_after=1), tmp_path, parcels=22)
-    path = journal_path(tmp_path, "toy")
+def test_a_damaged_journal_is_written_again(damage, tmp_path):
+    train_here(searching(), tmp_path)
+    before, path = [(t.state, t.params) for t in stored(tmp_path)[0].trials], journal_path(tmp_path, "toy")
     path.write_text(damage(path.read_text()))
-    resumed = train_here(searching(prune_after=1), tmp_path)
-    pd.testing.assert_frame_equal(scores(resumed.cells), scores(whole.cells))
-    assert [t.state for t in stored(tmp_path)[0].trials] == [t.state for t in stored(tmp_path / "whole")[0].trials]
+    assert train_here(searching(), tmp_path).tally.computed == 0
+    assert [(t.state, t.params) for t in stored(tmp_path)[0].trials] == before
 
 
 def test_pruned_trials_stop_after_their_first_seeds_and_are_no_failure(tmp_path):
@@ -126,25 +124,27 @@ def test_pruned_trials_stop_after_their_first_seeds_and_are_no_failure(tmp_path)
 def test_a_failed_seed_never_wins_and_a_transient_fault_teaches_nothing(fault, tmp_path):
     (tmp_path / "faulty").touch()
     source = searching(
-        3, {"toy.x": [0.1, 0.3, 0.9]}, {"toy.fail_at": 0.3, "toy.fault": fault, "toy.log": str(tmp_path / "log")}
+        3,
+        {"toy.x": [0.1, 0.3, 0.9]},
+        {"toy.x": 0.9, "toy.fail_at": 0.3, "toy.fault": fault, "toy.log": str(tmp_path / "log")},
     )
     results = train_here(source, tmp_path)
-    states = sorted(trial.state.name for trial in stored(tmp_path)[0].trials)
+    states = sorted(trial.state.name for search in stored(tmp_path) for trial in search.trials)
     assert results.tally.failed == 1 and states == (["COMPLETE", "COMPLETE", "FAIL"] if fault != "disk" else [])
     (tmp_path / "faulty").unlink()
     assert winner(train_here(source, tmp_path)).suggested == {"toy.x": 0.1 if fault == "raise" else 0.3}
 
 
 def test_a_time_budget_ends_the_search_and_stays_spent(tmp_path):
-    first, second = (train_here(searching(400, timeout=1e-6), tmp_path) for _ in range(2))
-    assert len(first.with_role("trial")) == 4 and "time was up" in findings(first)[0]
+    first, second = (train_here(searching(None, timeout=1e-6), tmp_path) for _ in range(2))
+    assert len(first.with_role("trial")) == 8 and "time was up" in findings(first)[0]
     assert second.tally.computed == 0 and winner(second) == winner(first)
 
 
 def test_two_objectives_give_a_pareto_front(tmp_path):
     objectives = {"val_accuracy": "maximize", "toy.n": "minimize"}
     summary = train_here(
-        searching(8, {"toy.x": [0.3, 0.8], "toy.n": [0, 1, 2, 3]}, objectives=objectives), tmp_path
+        searching(9, {"toy.x": [0.3, 0.8], "toy.n": [0, 1, 2, 3]}, objectives=objectives), tmp_path
     ).summary
     assert sorted(zip(summary[summary.pareto]["toy.x"], summary[summary.pareto]["toy.n"])) == [
         (0.3, 0),
@@ -178,7 +178,7 @@ def test_a_test_score_under_any_spelling_cannot_steer_a_search(name, tmp_path):
 
 
 def test_qmc_goes_on_with_one_sequence_across_rounds(tmp_path):
-    trials = train_here(searching(32, ["toy.x"], sampler="qmc") | {"seeds": 1}, tmp_path).with_role("trial")
+    trials = train_here(searching(33, ["toy.x"], sampler="qmc") | {"seeds": 1}, tmp_path).with_role("trial")
     assert len({int(32 * row.suggested["toy.x"]) for row in trials}) >= 31
 
 

@@ -145,7 +145,7 @@ def test_resuming_from_any_checkpoint_gives_the_same_bits(case, epochs, graph, m
             assert bytes(resumed.tensors) == bytes(whole[task.key].tensors)
             assert resumed.curves == whole[task.key].curves
             # Only the training that was under way resumes. An earlier one of the stage, GDEM's perceptron, runs again.
-            _, resumed_epoch = load(after_each_epoch[done - 1])["position"]
+            _, resumed_epoch = load(after_each_epoch[done - 1])["position"][0]
             assert len(later) == len(after_each_epoch) - resumed_epoch
 
 

@@ -28,7 +28,7 @@ class OwnModule(OrdinaryBackbone):
         is_evaluator: bool,
     ) -> None:
         super().__init__(runtime, hops=None)
-        runtime.members.seed_torch("weights")
+        runtime.members.seed_globally("weights")
         constructor = Signature.of_class(model) if isinstance(model, type) else None
         sizes = module_sizes(constructor, args, inputs, outputs) if constructor else {}
         is_by_name = constructor and sizes and list(sizes) != constructor.names[:2]

@@ -23,7 +23,7 @@ class OrdinaryBackbone(Backbone):
     def forward(self, graph: Any, x: Any) -> Tensor:
         if self.training:
             clock = self.runtime.clock
-            self.runtime.members.seed_torch("dropout", clock.epoch << 24 | clock.next_draw())
+            self.runtime.members.seed_globally("dropout", clock.epoch << 24 | clock.next_draw())
         return super().forward(graph, x)
 
     def get_ready(self) -> None:

@@ -27,7 +27,7 @@ class OwnStack(OrdinaryBackbone, Layered):
         args: Config,
         is_evaluator: bool,
     ) -> None:
-        runtime.members.seed_torch("weights")
+        runtime.members.seed_globally("weights")
 
         def convolution(inputs: int, outputs: int) -> OwnLayer:
             return OwnLayer(runtime, inputs, outputs, layer, args, is_evaluator)

@@ -43,6 +43,7 @@ _MATCH = Stage(
     reads=["distill.nodes", "gcond"],
     varies=per_member_names(PARAMS),
     cost=_cost,
+    epochs="gcond.epochs",
     uses_metric=False,
 )
 

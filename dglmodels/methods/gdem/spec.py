@@ -168,6 +168,7 @@ METHOD = condensing_method(
             inputs=["spectrum", "init"],
             varies=per_member_names(PARAMS),
             cost=_distill_cost,
+            epochs="distill.epochs",
             uses_metric=False,
         ),
     ],

@@ -184,6 +184,7 @@ METHOD = Method(
             when=_aligns,
             uses_metric=False,
             cost=align_cost,
+            epochs="align.epochs",
         ),
         Stage(
             "head",
@@ -202,6 +203,7 @@ METHOD = Method(
             varies=_PER_MEMBER,
             when=_joint,
             cost=joint_cost,
+            epochs="backbone.epochs",
         ),
         Stage(
             "diagnostics",

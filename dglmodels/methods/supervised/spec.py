@@ -80,6 +80,7 @@ BACKBONE_STAGE = Stage(
     varies=per_member_names(BACKBONE_PARAMS),
     alone=lambda config: bool(config.get("backbone.batch_size")),
     cost=backbone_cost,
+    epochs="backbone.epochs",
 )
 
 METHOD = Method(

@@ -10,7 +10,14 @@ from study.report import wording
 from study.report.figures.canvas import COLORS, GREY, Picture, finish, lay_out_values, panels, shortened
 from study.report.findings import grid_importances
 from study.report.results import Results
-from study.report.search import importances, objective_values, pareto_front, search_name, trials_by_search
+from study.report.search import (
+    comparable_scores,
+    importances,
+    objective_values,
+    pareto_front,
+    search_name,
+    trials_by_search,
+)
 from study.spec.yaml_file import inline
 
 _MOST_SEARCHES = 12
@@ -28,13 +35,15 @@ def search_figures(results: Results) -> Iterator[Picture]:
     for panel, trials in zip(axes, searches):
         numbers = np.array([row.trial for row in trials])
         scores = factor * np.array([row.mean(first) for row in trials], dtype=float)
-        complete = np.array([row.is_complete for row in trials])
+        complete = np.array([objective_values(results, row) is not None for row in trials])
         panel.plot(numbers[complete], scores[complete], "o", color=COLORS[0], markersize=3.5)
         panel.plot(numbers[~complete], scores[~complete], "x", color=GREY, markersize=4)
         panel.step(numbers, best_so_far.accumulate(np.where(complete, scores, np.nan)), where="post", color=COLORS[1])
         panel.set(xlabel="Trial", ylabel=wording.title(first), title=shortened(search_name(results, trials[0])))
         panel.xaxis.get_major_locator().set_params(integer=True)
-    yield finish(figure, "search-history", "Search", "Each trial's mean and the best so far. A cross was pruned.")
+    yield finish(
+        figure, "search-history", "Search", "Each trial's mean and the best so far. A cross was stopped early."
+    )
 
     names = [
         name for name in search.space if any(row.coordinates[name] is not None for row in searches[0] + searches[-1])
@@ -52,14 +61,17 @@ def search_figures(results: Results) -> Iterator[Picture]:
             )
             panel.minorticks_off()
         for color, trials in zip(COLORS, searches):
-            rows = [r for r in trials if r.is_complete and name in r.suggested and r.coordinates[name] is not None]
-            x = [places[inline(r.suggested[name])] if places else r.suggested[name] for r in rows]
-            panel.plot(x, [factor * (r.mean(first) or 0) for r in rows], "o", color=color, markersize=3, alpha=0.75)
+            scored = [
+                (r.coordinates[name], score) for r, score in comparable_scores(results, trials) if name in r.suggested
+            ]
+            along = [(places.get(inline(value)) if places else value, score) for value, score in scored]
+            x, y = [at for at, _ in along if at is not None], [factor * s for at, s in along if at is not None]
+            panel.plot(x, y, "o", color=color, markersize=3, alpha=0.75)
         panel.set(xlabel=name, ylabel=wording.title(first))
     if len(searches) > 1:
         labels = [shortened(search_name(results, trials[0])) for trials in searches[: len(COLORS)]]
         figure.legend(axes[0].lines, labels, loc="outside upper center", ncols=2)
-    yield finish(figure, "search-parameters", "Search", "The trials along each parameter.")
+    yield finish(figure, "search-parameters", "Search", "The trials along each parameter, after equal training.")
 
     if more:
         front = pareto_front(results)

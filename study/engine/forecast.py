@@ -1,0 +1,31 @@
+"""How far a run has come, and how long it will still take."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from study.schedule.scheduler import Scheduler
+from study.search.campaign import SearchCampaign
+from study.search.ladder import Work
+
+
+@dataclass(frozen=True)
+class Forecast:
+    cells: int
+    seconds_left: float
+
+
+def forecast(scheduler: Scheduler, searches: Sequence[SearchCampaign], seconds_left: float) -> Forecast:
+    """`seconds_left` is for the tasks that are known. What searches will still ask for goes by the pace of those."""
+    unasked = sum((search.unasked_work() for search in searches), Work())
+    seconds_for_known = time.monotonic() - scheduler.working_since + seconds_left
+    pace = seconds_for_known / max(scheduler.backlog.added_core_seconds, 1e-9)
+    total_left = seconds_left + pace * unasked.core_seconds
+    timed = [search for search in searches if search.time.timeout and search.is_exploring]
+    if timed:
+        allowed = max(max(search.seconds_left() for search in timed), seconds_left)
+        has_count = all(search.has_a_number_of_trials for search in timed)
+        total_left = min(total_left, allowed) if has_count else allowed
+    return Forecast(scheduler.tally.cells + round(unasked.cells), total_left)
