@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import socket
 import time
+from collections import defaultdict
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import tune
 
+from dglmodels.spec.output import uses_test_labels
 from study.options import WorkerOptions
+from study.parcel import Parcel
 from study.store.records import Record
 from study.worker.failures import DeviceInDoubtError
 
@@ -66,10 +70,12 @@ class Worker(tune.Trainable):
             return {"tasks": 0}
         executor.captures &= options.capture
         finished: list[Message] = []
+        trained: list[Record] = []
         delivered = time.monotonic()
         try:
             for record in executor.run(parcel, lambda key, state: self._send([Checkpoint(key, state)])):
                 finished.append(record)
+                trained.append(record.brief())
                 if time.monotonic() - delivered > _SECONDS_BETWEEN_DELIVERIES:
                     self._send(finished)
                     finished, delivered = [], time.monotonic()
@@ -77,7 +83,7 @@ class Worker(tune.Trainable):
             self._send(finished)
             raise  # Tune ends the process
         self._send(finished)
-        return {"tasks": len(parcel.tasks)}
+        return _step_result(parcel, trained)
 
     def _new_executor(self, options: WorkerOptions) -> Executor:
         place = {"node": ray.get_runtime_context().get_node_id()[-8:], "gpus": list(map(str, ray.get_gpu_ids()))}
@@ -90,3 +96,22 @@ class Worker(tune.Trainable):
     def _send(self, messages: list[Message]) -> None:
         if messages:
             ray.get(self._exchange.send.remote(self.trial_id, messages))
+
+
+def _step_result(parcel: Parcel, records: list[Record]) -> dict[str, Any]:
+    """What Tune shows: the stage, the settings that the tasks share, and their mean metrics without test scores."""
+    first, *others = parcel.tasks
+    shared = {name: value for name, value in first.params.items() if all(t.params.get(name) == value for t in others)}
+    metrics = defaultdict(list)
+    for record in records:
+        for name, value in record.metrics.items():
+            if not uses_test_labels(name):
+                metrics[name].append(value)
+    return {
+        "stage": first.stage,
+        "tasks": len(records),
+        "failed": sum(record.error is not None for record in records),
+        "seeds": sorted({task.seed for task in parcel.tasks}),
+        "params": shared,
+        "metrics": {name: fmean(values) for name, values in metrics.items()},
+    }

@@ -1,19 +1,22 @@
-"""One Tuner runs all of a study's workers. Its own checkpoints, loggers and signal handlers are off."""
+"""One Tuner runs all of a study's workers. Its own checkpoints and signal handlers are off, and it logs only JSON."""
 
 from __future__ import annotations
 
 import logging
+import shutil
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
 
@@ -91,6 +94,13 @@ class _Events(_Link, tune.Callback):
         self.dispatcher.poll()
 
 
+class _Logs(JsonLoggerCallback):
+    def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
+        """Tune leaves the files of the trials that a stopper has ended open."""
+        for trial in trials:
+            self.log_trial_end(trial)
+
+
 class _WhenDone(_Link, tune.Stopper):
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
@@ -100,7 +110,12 @@ class _WhenDone(_Link, tune.Stopper):
 
 
 def run_workers(
-    scheduler: Scheduler, cluster: Cluster, options: WorkerOptions, fetch: Fetch, tick: Callable[[float], None]
+    scheduler: Scheduler,
+    cluster: Cluster,
+    options: WorkerOptions,
+    fetch: Fetch,
+    tick: Callable[[float], None],
+    study_folder: Path,
 ) -> int:
     """Returns the number of workers. `tick` is called now and then with the seconds left."""
     scheduler.working_since = time.monotonic()
@@ -117,20 +132,30 @@ def run_workers(
                 search_alg=_WorkerSearcher().linked(dispatcher),
                 num_samples=-1,
                 reuse_actors=False,
+                trial_name_creator=lambda trial: (
+                    f"{study_folder.name}-{'gpu' if trial.config['on_gpu'] else 'cpu'}-worker"
+                ),
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
                 name="workers",
                 storage_path=folder,
                 verbose=0,
-                callbacks=[_Events().linked(dispatcher)],
+                callbacks=[_Events().linked(dispatcher), _Logs()],
                 stop=_WhenDone().linked(dispatcher),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
+        _keep_logs(Path(folder, "workers"), study_folder / "tune")
     if not dispatcher.is_done:
         raise RunError("Ray Tune stopped early. What had finished is stored; the same command goes on from there")
     return dispatcher.workers
+
+
+def _keep_logs(experiment: Path, target: Path) -> None:
+    """They replace the last run's. Tune cannot write there itself, since a cluster's nodes need not see the results."""
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(experiment, target, ignore=shutil.ignore_patterns("*.pkl"))
 
 
 @contextmanager

@@ -106,7 +106,8 @@ class Run:
                 try:
                     if self._scheduler.unsettled:
                         fetch = self._blueprint.resolver.arrays
-                        workers = run_workers(self._scheduler, cluster, self._options.worker_options, fetch, tick)
+                        options = self._options.worker_options
+                        workers = run_workers(self._scheduler, cluster, options, fetch, tick, self._folder.path)
                         self._hardware = {"workers": workers, **cluster.describe()}
                     return
                 except FilesDiscovered as discovery:

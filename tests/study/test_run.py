@@ -230,18 +230,15 @@ def test_a_server_that_is_down_loses_nothing_and_credentials_stay_secret(tmp_pat
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"s3cr" in path.read_bytes()]
 
 
-def test_a_trainable_runs_in_a_tuner_of_ones_own(tmp_path):
+def test_tunes_own_tools_show_what_each_worker_trained(tmp_path):
     from ray import tune
 
-    trainable = study.trainable("proxy_purifier", dataset="demo", **SWEEP["params"])
-    space = {"seed": 1, "align.kl_weight": tune.grid_search([1e-4, 1e-2]), "purifier.depth": 1}
-    grid = tune.Tuner(
-        trainable, param_space=space, run_config=tune.RunConfig(storage_path=str(tmp_path), verbose=0)
-    ).fit()
-    frame = grid.get_dataframe().sort_values("config/align.kl_weight")
-    expected = train_here(SWEEP | {"seeds": [1]}, tmp_path).cells.query("`purifier.depth` == 1")
-    assert frame.val_accuracy.tolist() == pytest.approx(expected.val_accuracy.tolist(), abs=0.02)
-    assert not list(frame.filter(like="test_"))
+    results = study.run(toy(params={"toy.x": 0.25}), results=tmp_path)
+    steps = pd.concat(tune.ExperimentAnalysis(results.folder / "tune").trial_dataframes.values())
+    scoring = steps[steps.stage == "score"]
+    assert scoring.tasks.sum() == 3 and set(scoring["params/toy.x"]) == {0.25} and not list(steps.filter(like="test_"))
+    mean = np.average(scoring["metrics/val_accuracy"], weights=scoring.tasks)
+    assert mean == pytest.approx(results.cells.val_accuracy.mean())
 
 
 def test_a_gpu_that_is_not_there_is_refused(tmp_path):
