@@ -1,7 +1,7 @@
 """A search over a GCN's settings on the stock stack: Ray Tune, OptunaSearch and ASHA around plain DGL.
 
 It is set up as an experienced user would: actors are reused, a trial has one seed, it reports every ten epochs, and
-ASHA's first rung is the one of this project's search.
+ASHA has the first rung and the reduction of this project's search.
 
     python stock_search.py GRAPH.npz --out DIR [--trials 64] [--seed 0]
 
@@ -95,7 +95,7 @@ def main() -> None:
             num_samples=args.trials,
             reuse_actors=True,
             search_alg=OptunaSearch(seed=args.seed),
-            scheduler=ASHAScheduler(time_attr="epoch", max_t=EPOCHS, grace_period=EPOCHS // 3, reduction_factor=3),
+            scheduler=ASHAScheduler(time_attr="epoch", max_t=EPOCHS, grace_period=EPOCHS // 4, reduction_factor=4),
             max_concurrent_trials=int(ray.cluster_resources()["CPU"]),
         ),
         run_config=tune.RunConfig(name="stock", storage_path=str(args.out), verbose=0),

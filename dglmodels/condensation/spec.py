@@ -107,7 +107,7 @@ def evaluation_stages(small_graph: str | None) -> list[Stage]:
         varies=per_member_names(EVALUATOR_PARAMS),
         cost=_evaluate_cost,
         epochs="evaluate.epochs",
-        first_rung=1 / 10 if small_graph else 1 / 3,  # a small graph is learnt early
+        first_rung=1 / 10 if small_graph else Stage.first_rung,  # a small graph is learnt early
     )
     return [evaluate, *analysis_stages("evaluate", ["evaluate"])]
 

@@ -116,7 +116,7 @@ class Stage:
     cost: Callable[[Config, DataInfo], Cost] | None = None
     epochs: str | None = None
     """The parameter that counts its epochs in the shared loop. If given, a search can pause the stage."""
-    first_rung: float = 1 / 3
+    first_rung: float = 1 / 4
     """The share of those epochs after which good settings can be told from poor ones."""
 
     def reads_text(self, config: Config) -> bool:

@@ -15,7 +15,7 @@ from study.design.expansion import Slot
 from study.design.tasks import Cell
 from study.parcel import PlannedTask
 
-REDUCTION = 3
+REDUCTION = 4
 """One in so many trials goes on to the next rung."""
 _FEWEST_PROMOTED = 3
 

@@ -102,18 +102,18 @@ def epochs_run(monkeypatch):
 
 
 def test_a_search_climbs_epochs_then_seeds_and_trains_no_epoch_twice(graph, tmp_path, epochs_run):
-    params = {"backbone.epochs": 30, "backbone.width": 8}
+    params = {"backbone.epochs": 40, "backbone.width": 8}
     source = {"method": "supervised", "dataset": graph, "seeds": 3, "params": params}
     results = train_here(source | {"search": {"trials": 18, "space": ["backbone.lr"], "confirm_seeds": 1}}, tmp_path)
     trials = results.with_role("trial")
     reached = Counter((row.is_paused, len(row.cells)) for row in trials)
     finalists, promoted = reached[False, 3], reached[False, 3] + reached[False, 1]
-    assert finalists in (3, 4) and promoted in (6, 7) and reached[True, 1] == 18 - promoted
+    assert finalists in (3, 4) and promoted in (5, 6) and reached[True, 1] == 18 - promoted
     assert (
         trials[0].is_complete and trials[0].params["backbone.lr"] == results.with_role("base")[0].params["backbone.lr"]
     )
     confirming = len({row.fingerprint for row in results.with_role("winner", "base")})
-    assert len(epochs_run) == 18 * 10 + promoted * 20 + (2 * finalists + confirming) * 30
+    assert len(epochs_run) == 18 * 10 + promoted * 30 + (2 * finalists + confirming) * 40
     assert min(row.first_score for row in trials[1:] if not row.is_paused) >= max(
         row.first_score for row in trials if row.is_paused
     )

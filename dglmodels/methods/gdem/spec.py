@@ -169,6 +169,7 @@ METHOD = condensing_method(
             varies=per_member_names(PARAMS),
             cost=_distill_cost,
             epochs="distill.epochs",
+            first_rung=1 / 3,
             uses_metric=False,
         ),
     ],
