@@ -41,9 +41,9 @@ class Dispatcher:
         cluster: Cluster,
         options: WorkerOptions,
         fetch: Fetch,
-        tick: Callable[[float], None],
+        tick: Callable[[float, int], None],
     ) -> None:
-        """`tick` is called now and then with the seconds left."""
+        """`tick` is called now and then with the seconds left and the workers."""
         self._scheduler, self._cluster, self._fetch, self._tick = scheduler, cluster, fetch, tick
         self._options = replace(options, gpu_share=cluster.gpu_share, drops_cheap_states=True)
         self.exchange_name = f"study-exchange-{uuid.uuid4().hex}"
@@ -111,7 +111,7 @@ class Dispatcher:
         self._hand_out()
         for pool in self._pools:
             self._mind_waiting(pool)
-        self._tick(max(map(self._seconds_left, self._pools)))
+        self._tick(max(map(self._seconds_left, self._pools)), max(self.workers, 1))
 
     def close(self) -> None:
         ray.kill(self._exchange)

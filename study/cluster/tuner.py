@@ -114,10 +114,10 @@ def run_workers(
     cluster: Cluster,
     options: WorkerOptions,
     fetch: Fetch,
-    tick: Callable[[float], None],
+    tick: Callable[[float, int], None],
     study_folder: Path,
 ) -> int:
-    """Returns the number of workers. `tick` is called now and then with the seconds left."""
+    """Returns the number of workers. `tick` is called now and then with the seconds left and that number."""
     scheduler.working_since = time.monotonic()
     dispatcher = Dispatcher(scheduler, cluster, options, fetch, tick)
     requests = {on_gpu: tune.PlacementGroupFactory([cluster.request(on_gpu)]) for on_gpu in (False, True)}

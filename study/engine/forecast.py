@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,12 +16,10 @@ class Forecast:
     seconds_left: float
 
 
-def forecast(scheduler: Scheduler, searches: Sequence[SearchCampaign], seconds_left: float) -> Forecast:
-    """`seconds_left` is for the tasks that are known. What searches will still ask for goes by the pace of those."""
+def forecast(scheduler: Scheduler, searches: Sequence[SearchCampaign], seconds_left: float, workers: int) -> Forecast:
+    """`seconds_left` is for the tasks that are known. Searches will ask for more."""
     unasked = sum((search.unasked_work() for search in searches), Work())
-    seconds_for_known = time.monotonic() - scheduler.working_since + seconds_left
-    pace = seconds_for_known / max(scheduler.backlog.added_core_seconds, 1e-9)
-    total_left = seconds_left + pace * unasked.core_seconds
+    total_left = seconds_left + unasked.core_seconds * scheduler.estimator.mean_pace() / workers
     timed = [search for search in searches if search.time.timeout and search.is_exploring]
     if timed:
         allowed = max(max(search.seconds_left() for search in timed), seconds_left)

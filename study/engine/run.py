@@ -91,9 +91,9 @@ class Run:
         with connect(self._options, tasks, self._listener.say) as cluster, interruptible() as check_signals:
             from study.cluster.tuner import run_workers
 
-            def tick(seconds_left: float) -> None:
+            def tick(seconds_left: float, workers: int) -> None:
                 check_signals()
-                self._tick(seconds_left)
+                self._tick(seconds_left, workers)
 
             self._blueprint.embed_texts()  # before the workers start: it wants every core
             earlier_revisions = self._folder.revisions()
@@ -122,9 +122,9 @@ class Run:
         self._start_campaigns()
         self._save()
 
-    def _tick(self, seconds_left: float) -> None:
+    def _tick(self, seconds_left: float, workers: int) -> None:
         tally, searches = self._scheduler.tally, searches_among(self._campaigns)
-        ahead = forecast(self._scheduler, searches, seconds_left)
+        ahead = forecast(self._scheduler, searches, seconds_left, workers)
         leaders = [leader for search in searches[:_LEADERS_SHOWN] if (leader := search.leader())]
         best = ", ".join(leader_text(self._study.objectives, leader) for leader in leaders)
         self._listener.update(tally.settled, ahead.cells, tally.failed, ahead.seconds_left, best)

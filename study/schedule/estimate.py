@@ -48,6 +48,12 @@ class Estimator:
         took, expected = self._seen.get((function, on_gpu), (1, _CORES_IN_A_GPU if on_gpu else 1))
         return took / expected
 
+    def mean_pace(self) -> float:
+        """Over the stages that have run."""
+        if not self._seen:
+            return self.pace("", self.on_gpu)
+        return sum(took for took, _ in self._seen.values()) / sum(expected for _, expected in self._seen.values())
+
     def seconds(self, task: PlannedTask) -> float:
         return self.core_seconds(task) * self.pace(task.function, self.uses_gpu(task))
 
@@ -62,14 +68,11 @@ class Backlog:
 
     def __init__(self, estimator: Estimator) -> None:
         self._estimator = estimator
-        self.added_core_seconds = 0.0
-        """Of all that it has ever held."""
         # Both by function, and by whether the task can use a GPU.
         self._counts: Counter[tuple[str, bool]] = Counter()
         self._core_seconds: dict[tuple[str, bool], float] = defaultdict(float)
 
     def add(self, task: PlannedTask, times: int = 1) -> None:
-        self.added_core_seconds += max(times, 0) * self._estimator.core_seconds(task)
         self._counts[task.function, task.gpu] += times
         self._core_seconds[task.function, task.gpu] += times * self._estimator.core_seconds(task)
 

@@ -48,16 +48,19 @@ class Mirror:
                 client.delete_run(run.id)  # a request that was retried made it twice
 
     def update(self, final: bool, stopped: Callable[[], bool] = lambda: False) -> None:
-        """Midway, only configurations whose seeds have all finished are added."""
+        """Midway, only configurations whose seeds have all finished are added, and no trial that may yet go on."""
         manifest = self._results.manifest
         parent = self._open("study", manifest.name, {"study.current": "true"})
         self._finish(parent)
         self._client.set_experiment_tag(self.experiment, f"mlflow.sharedViewState.{VIEW}", runs_view(self._results))
         current = set()
+        past_the_pause = {row.slot for row in self._results.rows if not (row.is_paused or row.borrowed_from)}
         for row in self._results.rows:
             if stopped():
                 return
             current.add(identity := self._identity(row))
+            if row.is_paused and not (final or row.slot in past_the_pause):
+                continue
             if not row.count("pending") or (final and row.count("pending") < len(row.cell_results)):
                 self._log_configuration(identity, row, parent)
         if final:
@@ -80,7 +83,8 @@ class Mirror:
     def _identity(self, row: ScoredRow) -> str:
         """Metrics can be added to a run but never removed, so a run is continued only while its seeds grow."""
         place = row.coordinates["dataset"], row.coordinates.get("variant"), row.slot if row.role != "design" else None
-        identity = digest(row.fingerprint, row.params, row.role, place)
+        role = "paused" if row.is_paused else row.role  # its curves and scores end early
+        identity = digest(row.fingerprint, row.params, role, place)
         while (run := self._runs.get(identity)) and not set(run.tags.get("study.seeds", "").split()) <= set(
             map(str, row.cells)
         ):
