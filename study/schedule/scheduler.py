@@ -125,7 +125,7 @@ class Scheduler:
         if record.transient:
             self.faults[record.key] = str(record.error)
         else:
-            if task.pause and record.state and not record.error:
+            if task.pause and record.state and not (record.error or self.store.get(task.pause.whole_key)):
                 self.store.put_checkpoint(task.pause.whole_key, record.state)
             self.store.put(record)
         self._ran.add(record.key)

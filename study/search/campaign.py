@@ -9,14 +9,13 @@ from statistics import median
 from typing import Any
 
 from study.design.blueprint import Blueprint
-from study.design.configuration import Configuration
-from study.design.dead_ends import dead_ends, numeric_ends
-from study.design.expansion import Slot, corners
+from study.design.expansion import Slot
 from study.design.tasks import Cell
 from study.schedule.campaign import Rounds
 from study.schedule.scheduler import Scheduler
 from study.search.goals import Goals
 from study.search.ladder import Ladder, Work
+from study.search.rows import SearchRows
 from study.search.space import Space
 from study.search.start import Start, new_trial
 from study.search.timeout import TimeBudget
@@ -45,7 +44,7 @@ class SearchCampaign:
         self.slot, self.batch = slot, batch
         self.ending = start.ending
         """Why it stopped before its last trial."""
-        self._blueprint, self._scheduler, self._on_round = blueprint, scheduler, on_round
+        self._blueprint, self._scheduler = blueprint, scheduler
         self._study, self._search = study, study.search
         self._space, self._goals = Space.of(study, slot), Goals(study)
         self._ladder = Ladder(blueprint, slot, scheduler.estimator.core_seconds)
@@ -59,11 +58,11 @@ class SearchCampaign:
         self._judged = 0
         """The sampler may learn from so many of the trials."""
         self._level = 0
-        self._rows: dict[str, Row] = {}
+        self._rows = SearchRows(blueprint, slot, self._ladder, self._goals, on_round)
         self._waited_until = time.monotonic()
 
     def rows(self) -> list[Row]:
-        return list(self._rows.values())
+        return list(self._rows.by_id.values())
 
     def leader(self) -> Leader | None:
         """The best trial so far, of those that have come furthest."""
@@ -169,8 +168,8 @@ class SearchCampaign:
             else:
                 self._note_first_scores(trials)
             self._judged += len(trials)
-            # Under a timeout, the number that will go on is a guess. A state that is missed is trained again.
-            most = self._ladder.reaching(1, min(self._study.most_trials, 2 * len(self._trials)))
+            # With a timeout alone, the number that will go on is a guess. A state that is missed is trained again.
+            most = self._ladder.reaching(1, self._search.trials or 2 * len(self._trials))
             self._drop_states(self._trials[: self._judged], most)
 
     def _prune_by_median(self, trials: Sequence[Trial]) -> Rounds:
@@ -213,18 +212,8 @@ class SearchCampaign:
         record_search(self._scheduler.store.results, self._study, self.slot, self._all, self._ladder.top)
         finalists = [trial for trial in self._all if trial.level == self._ladder.top]
         winner = next(iter(self._goals.ranked(finalists)), None)
-        if winner is None or winner.scores is None or winner.scores.violation:
-            return
-        slot, seeds = self.slot, self._study.fresh_seeds
-        reference = f"{slot.number}/base" if slot.reference is None else f"{slot.reference}/winner"
-        base_cells, winner_cells = (self._blueprint.cells(each.configuration, seeds) for each in (slot, winner))
-        self._add_row(slot.configuration, base_cells, role="base")
-        fields = {"trial": winner.number, "reference": reference, "suggested": winner.values}
-        ends, settings = numeric_ends(corners(self._study, slot.variant)), {**slot.settings, **winner.values}
-        blocked = dead_ends(self._blueprint.resolver, settings, winner.configuration, ends, self._goals.allow)
-        self._add_row(winner.configuration, winner_cells, role="winner", dead_ends=blocked, **fields)
-        self._on_round()
-        yield from self._wait_for([*base_cells, *winner_cells])
+        if winner and winner.scores and not winner.scores.violation:
+            yield from self._wait_for(self._rows.crown(winner))
 
     def _begin(self, trials: Sequence[Trial], level: int, turn: int = 0) -> None:
         rung = self._ladder.rungs[level]
@@ -232,7 +221,7 @@ class SearchCampaign:
             trial.level, trial.cells = level, self._ladder.cells(trial.configuration, rung)
             trial.has_state = rung.is_paused
             self._scheduler.request(trial.cells, turn)
-        self._show(trials)
+        self._rows.show(trials)
 
     def _finish(self, trials: Sequence[Trial], is_round: bool = False) -> Rounds:
         """Wait for their rung, and score them."""
@@ -245,7 +234,7 @@ class SearchCampaign:
             has_failed = len(metrics) < len(trial.cells)
             trial.scores = None if has_failed else self._goals.scores(trial.configuration.params, metrics)
             trial.scored_level = trial.level
-        self._show(trials)
+        self._rows.show(trials)
 
     def _wait_for(self, cells: Sequence[Cell], trials: int = 0) -> Rounds:
         yield cells
@@ -257,29 +246,7 @@ class SearchCampaign:
     def _note_first_scores(self, trials: Sequence[Trial]) -> None:
         for trial in trials:
             trial.first_scores = trial.scores
-        self._show(trials)
-
-    def _show(self, trials: Sequence[Trial]) -> None:
-        for trial in trials:
-            self._add_row(
-                trial.configuration,
-                trial.cells,
-                role="trial",
-                trial=trial.number,
-                suggested=trial.values,
-                pruned=trial.level < self._ladder.top,
-                is_paused=self._ladder.rungs[trial.level].is_paused,
-                breaks_a_constraint=bool(trial.scores and trial.scores.violation),
-                first_score=trial.first_scores and trial.first_scores.objectives[0],
-                borrowed_from=trial.borrowed_from,
-                sampler_state=trial.sampler_state,
-            )
-        self._on_round()
-
-    def _add_row(self, configuration: Configuration, cells: Sequence[Cell], **fields: Any) -> None:
-        """It replaces an earlier row of the same trial."""
-        row = self._blueprint.row(self.slot, configuration, cells, **fields)
-        self._rows[row.id] = row
+        self._rows.show(trials)
 
 
 def _whole_keys(trial: Trial) -> set[str]:

@@ -42,9 +42,10 @@ class Goals:
         """The objectives as numbers to maximise."""
         return [sign * value for sign, value in zip(self._signs, scores.objectives)]
 
-    def ranked(self, trials: Sequence[Trial]) -> list[Trial]:
+    def ranked(self, trials: Sequence[Trial], on_first_rung: bool = False) -> list[Trial]:
         """Those with scores, the best first: by the constraints, then the objectives in their order."""
-        keys = {trial: (-trial.scores.violation, *self.merits(trial.scores)) for trial in trials if trial.scores}
+        scored = ((trial, trial.first_scores if on_first_rung else trial.scores) for trial in trials)
+        keys = {trial: (-scores.violation, *self.merits(scores)) for trial, scores in scored if scores}
         return sorted(keys, key=keys.__getitem__, reverse=True)
 
     def best(self, trials: Sequence[Trial], count: int) -> list[Trial]:

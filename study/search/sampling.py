@@ -17,11 +17,13 @@ from dglmodels.spec.params import Range
 from study.search.goals import Goals
 from study.search.space import Space, storable
 from study.search.trial import Scores, Trial
-from study.spec.schema import GENERATIONAL_SAMPLERS, Search
+from study.spec.schema import BLIND_SAMPLERS, GENERATIONAL_SAMPLERS, Search
 
 _GUIDED_TRIES = 4
 _RANDOM_TRIES = 1000
 _RANDOM_TRIALS_BEFORE_TPE = 8
+# So that asking for a trial takes no longer as a search grows.
+_BEST_REMEMBERED, _LATEST_REMEMBERED = 100, 300
 
 
 @contextmanager
@@ -62,7 +64,7 @@ class Sampler:
 
     def __init__(self, search: Search, space: Space, goals: Goals, batch: int, sampled: int) -> None:
         self._space, self._distributions = space, distributions_of(space)
-        self._has_state = search.sampler in GENERATIONAL_SAMPLERS
+        self._sampler, self._goals = search.sampler, goals
         seed = (search.seed * 100_003 + sampled) % 2**32
         with quiet_optuna():
             guided = _optuna_sampler(search, batch, seed, sampled)
@@ -71,6 +73,14 @@ class Sampler:
 
     def learn(self, judged: Sequence[Trial], unfinished: Sequence[Trial]) -> None:
         """It keeps away from the unfinished trials."""
+        if self._sampler in BLIND_SAMPLERS:  # one trial shows them the space
+            judged, unfinished = judged[-1:], unfinished[-1:]
+        elif self._sampler not in GENERATIONAL_SAMPLERS:
+            best = set(self._goals.ranked(judged, on_first_rung=True)[:_BEST_REMEMBERED])
+            judged = [
+                *(trial for trial in judged[:-_LATEST_REMEMBERED] if trial in best),
+                *judged[-_LATEST_REMEMBERED:],
+            ]
         told = [(trial, trial.first_scores, TrialState.COMPLETE) for trial in judged if trial.first_scores]
         with quiet_optuna():
             for trial, scores, state in [*told, *((trial, None, TrialState.RUNNING) for trial in unfinished)]:
@@ -95,7 +105,7 @@ class Sampler:
         if source is self._random:
             self._guided.enqueue_trial(asked.params)
             asked = self._guided.ask(self._distributions)
-        if self._has_state:
+        if self._sampler in GENERATIONAL_SAMPLERS:
             trial.sampler_state = self._guided.get_trials(deepcopy=False)[asked.number].system_attrs
         return trial
 

@@ -83,6 +83,8 @@ class Limit(Section):
 
 
 GENERATIONAL_SAMPLERS = ("cmaes", "nsga2")
+BLIND_SAMPLERS = ("random", "qmc")
+"""They learn nothing from results."""
 
 
 class Search(Section):
@@ -125,7 +127,7 @@ class Search(Section):
     @property
     def unfinished_rounds(self) -> int | None:
         """How many may still train when the next is asked for. None is any number."""
-        if self.sampler in ("random", "qmc") and self.timeout is None:
+        if self.sampler in BLIND_SAMPLERS and self.timeout is None:
             return None
         return 0 if self.sampler in GENERATIONAL_SAMPLERS else 1
 

@@ -133,9 +133,11 @@ class Manifest(BaseModel):
 
     def joined(self, earlier: Manifest) -> Manifest:
         """This manifest with the cells that only `earlier` has: those of other slices."""
-        searched = {row.slot for row in self.rows if row.role == "trial"}
-        rows = {row.id: row for row in earlier.rows if row.slot not in searched}
-        for row in self.rows:
+        # A search's rows stand or fall together, and a finished search is not replaced by an unfinished one.
+        finished_only_earlier = earlier._slots_with("winner") - self._slots_with("winner")
+        replaced = self._slots_with("trial") - finished_only_earlier
+        rows = {row.id: row for row in earlier.rows if row.slot not in replaced}
+        for row in (row for row in self.rows if row.slot not in finished_only_earlier):
             before = rows.get(row.id)
             cells = before.cells if before and before.fingerprint == row.fingerprint else {}
             rows[row.id] = row.model_copy(update={"cells": dict(sorted((cells | row.cells).items()))})
@@ -152,3 +154,6 @@ class Manifest(BaseModel):
             both = {name: getattr(earlier.search, name) | getattr(self.search, name) for name in by_slot}
             update["search"] = self.search.model_copy(update=both)
         return self.model_copy(update=update).in_order()
+
+    def _slots_with(self, role: str) -> set[int]:
+        return {row.slot for row in self.rows if row.role == role}
