@@ -33,7 +33,7 @@ SIZES = {
     "proxy-purifier": ["--seeds", "5", "25", "--stock-seeds", "1"],
     "gdem": ["--seeds", "5", "10", "--stock-seeds", "1"],
 }
-GPU_TESTS = "tests/study/test_gpu_stages.py"
+GPU_TESTS = ["tests/study/test_gpu_stages.py", "tests/dglmodels/test_library_layers.py"]
 SECONDS_TO_STOP = 8
 
 
@@ -105,7 +105,7 @@ def check(args: argparse.Namespace, scratch: Path) -> None:
         sys.exit(f"torch cannot use the GPU: {problem}. {DRIVER_ADVICE}. Wrote {report.path}")
     os.environ["STUDY_CACHE"] = str(scratch / "cache")
     report.run("study doctor", [sys.executable, "-m", "study", "doctor"], share=0.15)
-    report.run("GPU tests", [sys.executable, "-m", "pytest", "-m", "gpu", "--tb=short", "-q", GPU_TESTS], share=0.25)
+    report.run("GPU tests", [sys.executable, "-m", "pytest", "-m", "gpu", "--tb=short", "-q", *GPU_TESTS], share=0.25)
     for (method, name), share in zip(GRAPHS.items(), (0.45, 1)):
         graph, about = args.graphs / f"{name}.npz", name
         if not graph.is_file():
