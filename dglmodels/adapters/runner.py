@@ -59,7 +59,7 @@ class ModuleRunner:
         self._last_inputs: tuple[object, object] = None, None
         self._functions, self._pyg_layers = FastFunctions(runtime), FastPygLayers(module)
         self.is_fast: bool | None = None if device.type == "cpu" and not as_on_a_gpu.get() else False
-        """It is decided when the module first trains. A stored model only predicts, and so runs as it is."""
+        """It is decided when the module first trains. For its final scores it runs as it is, as it will once stored."""
 
     def __call__(self, hop: Block | DenseGraph, x: Features) -> Any:
         """The module's own result."""
@@ -73,7 +73,7 @@ class ModuleRunner:
         self._last_inputs = hop, x
         if self.is_fast is None and self._module.training:
             self.is_fast = self._agrees_when_fast(graph, features)
-        if self.is_fast:
+        if self.is_fast and not self._runtime.precision.is_exact:
             try:
                 return self._run_fast(graph, features)
             except bdb.BdbQuit:

@@ -12,13 +12,15 @@ import torch
 @dataclass
 class Precision:
     dtype: torch.dtype
+    is_exact: bool = False
 
     @contextmanager
     def exact(self) -> Iterator[None]:
         """Compute in float32 and without gradients, as an exported model does."""
-        dtype, self.dtype = self.dtype, torch.float32
+        before = self.dtype, self.is_exact
+        self.dtype, self.is_exact = torch.float32, True
         try:
             with torch.no_grad():
                 yield
         finally:
-            self.dtype = dtype
+            self.dtype, self.is_exact = before

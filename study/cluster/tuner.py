@@ -141,7 +141,7 @@ def run_workers(
                 name="workers",
                 storage_path=folder,
                 verbose=0,
-                callbacks=[_Events().linked(dispatcher), _Logs()],
+                callbacks=[_Events().linked(dispatcher), _Logs()],  # type: ignore[no-untyped-call]
                 stop=_WhenDone().linked(dispatcher),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),

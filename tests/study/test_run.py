@@ -111,7 +111,13 @@ def test_changing_test_labels_changes_no_choice_of_a_search_on_a_dgl_graph(tmp_p
         (run.data.tags["study.role"], any("test" in name for name in run.data.metrics))
         for run in mlflow_runs(tmp_path, "sweep")[2]
     ]
-    assert sorted(roles) == [("base", True), *[("trial", False)] * 6, ("winner", True)]
+    pruned = second[second.status == "pruned"].trial.nunique()
+    assert sorted(roles) == [
+        ("base", True),
+        *[("pruned", False)] * pruned,
+        *[("trial", False)] * (6 - pruned),
+        ("winner", True),
+    ]
 
 
 def test_raw_text_is_embedded_once_and_a_changed_encoder_is_noticed(tmp_path, capsys):

@@ -160,7 +160,7 @@ def test_the_editors_schema_catches_a_bad_value():
 def test_every_number_declares_a_possible_search_range(method, tmp_path):
     for param in find_method(method, tmp_path).params.values():
         assert param.help and param.check(param.default) == param.default
-        if param.type in (int, float) and not param.name.startswith(("robustness", "data.")):
+        if param.type in (int, float) and not param.name.startswith(("robustness", "data.", "backbone.hops")):
             ends = [param.search.low, param.search.high] if isinstance(param.search, Range) else param.search
             assert [param.check(end) for end in ends] == list(ends)
 

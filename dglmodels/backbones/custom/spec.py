@@ -2,10 +2,17 @@ from __future__ import annotations
 
 from dglmodels.backbones.cost import Workload
 from dglmodels.backbones.spec import LAYERS, SWITCHES, BackboneSpec
-from dglmodels.spec.params import Param
+from dglmodels.spec.params import Param, Range
 
 _ARGS = Param("args.*", object, None, "Keyword arguments of your own model, or of a library's layer")
-_LOSSES = Param("losses.*", float, 1.0, "The weight of a term in your model's `extra_losses`", at_least=0)
+_LOSSES = Param(
+    "losses.*",
+    float,
+    1.0,
+    "The weight of a term in your model's `extra_losses`",
+    at_least=0,
+    search=Range(1e-3, 10, log=True),
+)
 _STACKED = Param("stacked", bool, False, "Your class is one layer, to be stacked as the built-in ones are")
 WITH_A_HEAD = [
     Param("head", bool, True, "A ReLU and a linear classifier follow your module. If not, it returns the logits"),
