@@ -42,18 +42,18 @@ def accuracy(logits: Tensor, y: Tensor) -> Tensor:
 
 
 def balanced_accuracy(logits: Tensor, y: Tensor) -> Tensor:
-    hits, true, _ = _counts(logits, y)
+    hits, true, _ = class_counts(logits, y)
     return _mean_where(true > 0, hits / true)
 
 
 def macro_f1(logits: Tensor, y: Tensor) -> Tensor:
     """Over the classes that are true or predicted somewhere."""
-    hits, true, predicted = _counts(logits, y)
+    hits, true, predicted = class_counts(logits, y)
     return _mean_where(true + predicted > 0, 2 * hits / (true + predicted))
 
 
 def micro_f1(logits: Tensor, y: Tensor) -> Tensor:
-    hits, true, predicted = _counts(logits, y)
+    hits, true, predicted = class_counts(logits, y)
     return 2 * hits.sum(1) / (true + predicted).sum(1)
 
 
@@ -117,7 +117,7 @@ def usual_metrics(metric: str) -> list[str]:
     return list(dict.fromkeys([*leading, metric]))
 
 
-def _counts(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def class_counts(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """For each class [M, C]: its nodes that were found, all its nodes, and all that were predicted to have it."""
     if y.ndim == 3:
         is_predicted = (logits > 0).double()

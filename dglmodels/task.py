@@ -84,6 +84,10 @@ class Pack:
     def labels(self) -> Labels:
         return self._data.labels()
 
+    @property
+    def has_read_labels(self) -> bool:
+        return "labels" in vars(self)
+
     @cached_property
     def problem(self) -> Problem:
         return Problem(self.graph, self.x, self.labels)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from dglmodels.spec.output import Curve, Output
     from dglmodels.spec.params import Param, Range
     from dglmodels.task import Pack, Task
-    from study.api import load, plan, run
+    from study.api import compare, load, plan, predictions, run
     from study.cluster.embedded import local_ray
     from study.errors import RunError, StudyError
     from study.own_tuner import trainable
@@ -28,15 +28,17 @@ __all__ = [
     "Stage",
     "StudyError",
     "Task",
+    "compare",
     "load",
     "local_ray",
     "plan",
+    "predictions",
     "run",
     "trainable",
 ]
 
 _HOMES = {
-    "study.api": ("load", "plan", "run"),
+    "study.api": ("compare", "load", "plan", "predictions", "run"),
     "study.cluster.embedded": ("local_ray",),
     "study.errors": ("RunError", "StudyError"),
     "study.own_tuner": ("trainable",),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,8 @@ from study.spec.study import Study, load_study
 from study.spec.yaml_file import inline
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from study.engine.plan import Plan
     from study.report.results import Results
 
@@ -62,6 +65,32 @@ def load(name: str, results: str | Path = "results", revision: int | None = None
     from study.report.results import Results
 
     return Results.load(Path(results).expanduser().absolute(), name, revision)
+
+
+def compare(*names: str, metric: str | None = None, results: str | Path = "results") -> pd.DataFrame:
+    """Each study's best configuration on each data set, beside the first study's."""
+    import pandas as pd
+
+    from study.report.side_by_side import SideBySide
+
+    return pd.DataFrame(SideBySide(Path(results).expanduser().absolute(), names, metric).records())
+
+
+def predictions(
+    name: str,
+    *,
+    only: Mapping[str, Any] | None = None,
+    embeddings: bool = False,
+    results: str | Path = "results",
+    revision: int | None = None,
+) -> pd.DataFrame:
+    """The best configuration's answer for each node and seed."""
+    import pyarrow as pa
+
+    from study.export.predictions import Predictions
+
+    found = Predictions(load(name, results, revision), list((only or {}).items()), embeddings, warnings.warn)
+    return pa.concat_tables(found.tables()).to_pandas()
 
 
 def _prepare(

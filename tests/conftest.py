@@ -14,7 +14,7 @@ os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",
     HF_HUB_OFFLINE="1",
 )
-for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "STUDY_MIRROR"):
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "RAY_ADDRESS", "STUDY_MIRROR"):
     os.environ.pop(name, None)
 if os.environ.get("STUDY_DATA"):
     os.environ["STUDY_DATA"] = str(Path(os.environ["STUDY_DATA"]).absolute())

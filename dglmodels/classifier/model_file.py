@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
 
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.classifier.stored import load_predictor
-from dglmodels.data.features import FeatureRecipe
+from dglmodels.data.edges import Edges
+from dglmodels.data.features import FeatureRecipe, compact
 from dglmodels.data.graph import GraphData
+from dglmodels.data.scaling import Matrix
 from dglmodels.errors import DataError
 from dglmodels.metrics import CLASSIFICATION, MULTILABEL, REGRESSION
 from dglmodels.nn.features import as_features
@@ -79,11 +82,25 @@ class DeployedModel:
 
         `module` is the class of a user's own backbone.
         """
-        if self.uses_weights and data.links.weights is None:
+        return self._predict(data.links, self.recipe.apply(data), module)
+
+    def attached_predictions(
+        self, known: GraphData, new: GraphData, links: Edges, module: Callable[..., nn.Module] | None = None
+    ) -> np.ndarray:
+        """For the new nodes alone, which come after the known ones in `links`."""
+        if self.recipe.structural:
+            nodes = known.nodes + new.nodes
+            x = self.recipe.apply(GraphData(nodes=nodes, links=links, y=np.full(nodes, -1)))
+        else:
+            x = compact(sp.vstack([sp.csr_array(self.recipe.apply(part)) for part in (known, new)], "csr"))
+        return self._predict(links, x, module)[known.nodes :]
+
+    def _predict(self, links: Edges, features: Matrix, module: Callable[..., nn.Module] | None) -> np.ndarray:
+        if self.uses_weights and links.weights is None:
             raise DataError("the model was trained with edge weights, and this graph has none")
-        links = data.links if self.uses_weights else replace(data.links, weights=None)
-        graph = Graph(links.adjacency(data.nodes, self.direction), direction=self.direction)
-        x = as_features(self.recipe.apply(data), graph.device)
+        links = links if self.uses_weights else replace(links, weights=None)
+        graph = Graph(links.adjacency(features.shape[0], self.direction), direction=self.direction)
+        x = as_features(features, graph.device)
         if module is None and ":" in self.backbone["model"]:
             raise DataError(f"the class of the backbone {self.backbone['model']} is needed")
         params = {**self.backbone, "model": module} if module else self.backbone

@@ -23,11 +23,12 @@ def clean_edges(source: object, edges: np.ndarray, weights: Any, nodes: int) -> 
     pair_keys = _distinct(directed >> 1)
     pair_of_edge = np.cumsum(np.diff(directed >> 1, prepend=-1) != 0) - 1
     directions = np.bincount(pair_of_edge, np.where(directed & 1, BACKWARD, FORWARD), len(pair_keys)).astype(np.uint8)
-    by_direction = None
+    by_direction, unit = None, 1.0
     if weights is not None:
         places = (keys & 1) * len(pair_keys) + np.searchsorted(pair_keys, keys >> 1)
         summed = np.bincount(places, _checked_weights(source, weights, len(is_link))[is_link], 2 * len(pair_keys))
-        by_direction = (summed / (summed.max(initial=0) or 1)).astype(np.float32).reshape(2, -1)
+        unit = float(summed.max(initial=0)) or 1.0
+        by_direction = (summed / unit).astype(np.float32).reshape(2, -1)
     pairs = np.stack(np.divmod(pair_keys, nodes))
     counts = {
         "one-way edges were made two-way, unless data.direction is set": 2 * len(pair_keys) - len(directed),
@@ -36,7 +37,7 @@ def clean_edges(source: object, edges: np.ndarray, weights: Any, nodes: int) -> 
         "nodes have no edge": int((np.bincount(pairs.ravel(), minlength=nodes) == 0).sum()),
     }
     found = [f"{count:,} {what}" for what, count in counts.items() if count]
-    return Edges(pairs, directions, by_direction), ["; ".join(found)] if found else []
+    return Edges(pairs, directions, by_direction, unit), ["; ".join(found)] if found else []
 
 
 def _as_two_rows(source: object, edges: np.ndarray, nodes: int) -> np.ndarray:

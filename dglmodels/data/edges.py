@@ -19,6 +19,8 @@ class Edges:
     """[E]. It is needed only to keep the directions apart."""
     weights: np.ndarray | None = None
     """[2, E], forwards and backwards. A direction that a pair lacks has 0."""
+    weight_unit: float = 1
+    """A weight times this is the one in the file."""
 
     def only(self, kept: np.ndarray) -> Edges:
         return Edges(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglmodels.data.features_file import read_features_file
@@ -67,7 +68,35 @@ def read_tables(
         problems.append(str(error))
     if problems:
         raise DataError("\n".join(problems))
+    return _graph_of(nodes, ids, edges, weights, features_file, columns, training)
 
+
+def read_new_nodes(
+    nodes_file: Path, edges_file: Path, features_file: Path | None, columns: Columns, known_ids: Any
+) -> tuple[GraphData, np.ndarray, np.ndarray | None]:
+    """The nodes alone, and apart from them their edges and weights. The edges number the known nodes first."""
+    nodes = _read_nodes(nodes_file, columns)
+    ids = _ids(nodes, columns.id)
+    if problems := list(_column_problems(nodes, columns, training=False)):
+        raise DataError("\n".join(problems))
+    known_ids = known_ids.cast(ids.type)
+    if (row := pc.index(pc.is_in(ids, known_ids), True).as_py()) >= 0:
+        raise DataError(f"{nodes.at(row)}: the graph already has a node {ids[row].as_py()!r}. List only the new ones")
+    all_ids = pa.array([*known_ids.to_pylist(), *ids.to_pylist()], ids.type)
+    edges, weights = read_edges(edges_file, nodes, all_ids, columns.ends, columns.weight, columns.decimal)
+    no_edges = np.zeros((2, 0), dtype=np.int64)
+    return _graph_of(nodes, ids, no_edges, None, features_file, columns, training=False), edges, weights
+
+
+def _graph_of(
+    nodes: Table,
+    ids: Any,
+    edges: np.ndarray,
+    weights: np.ndarray | None,
+    features_file: Path | None,
+    columns: Columns,
+    training: bool,
+) -> GraphData:
     y, class_names = np.full(len(ids), -1), list[str]()
     if training:
         y, class_names = read_labels(nodes, columns.labels, columns.task, columns.unlabelled, columns.decimal)
@@ -78,7 +107,7 @@ def read_tables(
         return f"row {nodes.rows[node]}"
 
     data = build(
-        nodes_file,
+        nodes.path,
         edges,
         weights=weights,
         x=np.stack([numbers(nodes, name, columns.decimal) for name in chosen.numeric], 1) if chosen.numeric else None,
@@ -97,8 +126,8 @@ def read_tables(
     _refuse_a_row_of_totals(nodes, ids, y, edges)
     if training:
         if columns.features is None and data.x is not None:
-            refuse_copies_of_the_label(nodes_file, data.x, y, data.feature_names)
-        check_trainable(nodes_file, data, place)
+            refuse_copies_of_the_label(nodes.path, data.x, y, data.feature_names)
+        check_trainable(nodes.path, data, place)
     return data
 
 

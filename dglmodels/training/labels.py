@@ -1,4 +1,4 @@
-"""Labels by split. Training and selection see `train` and `val`; only `score` and `margins` read test labels."""
+"""Labels by split. Training and selection see `train` and `val`, and only the methods that score read test labels."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 
 from dglmodels.data.splits import Split
-from dglmodels.metrics import CLASSIFICATION, DEFAULT_METRICS, METRICS, Metric, metrics_of
+from dglmodels.metrics import CLASSIFICATION, DEFAULT_METRICS, METRICS, MULTILABEL, Metric, class_counts, metrics_of
 from dglmodels.nn.features import take_rows
 from dglmodels.training.learning_task import Calibration, LearningTask, learning_task_for
 from dglmodels.training.phase import Selection
+from dglmodels.training.scorings import Scorings
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Labels:
         self.learning_task = learning_task_for(learning_task, y, train_y, positive)
         self.metric = metric or DEFAULT_METRICS[learning_task]
         self.fixed = fixed
+        self.scorings = Scorings(f"val_{self.metric}", METRICS[self.metric].sign)
         self.train = LabelledRows(train_rows, train_y, self.learning_task)
         self.val = LabelledRows(*rows_and_labels([split.val for split in splits]), self.learning_task)
         self._test = LabelledRows(*rows_and_labels([split.test for split in splits]), self.learning_task)
@@ -119,12 +121,30 @@ class Labels:
                 by_name[f"{self.learning_task.constant_name}_{split}_{self.metric}"] = self._constant_score(labelled)
         by_member = torch.stack(list(by_name.values()), 1).tolist()
         are_finite = predictions.isfinite().flatten(1).all(1).tolist()
-        return [
+        found = [
             {name: score for name, score in zip(by_name, scores) if not isnan(score)}
             if is_finite
             else dict.fromkeys(by_name, nan)
             for scores, is_finite in zip(by_member, are_finite)
         ]
+        if metrics is None:
+            self.scorings.add(found, predictions)
+        return found
+
+    def test_counts(self, predictions: Tensor, member: int) -> dict[str, list[list[int]]]:
+        """Of one member's predictions [N, C], on its test nodes.
+
+        `confusion` has a true class, a predicted one and their count in each row. With several classes a node,
+        `by_class` has for each class the nodes that were found, all its nodes, and all that were predicted to have it.
+        """
+        chosen, y = predictions[self._test.rows[member]], self._test.y[member]
+        if self.learning_task.name == MULTILABEL:
+            return {"by_class": torch.cat(class_counts(chosen[None], y[None])).T.long().tolist()}
+        if self.learning_task.name != CLASSIFICATION:
+            return {}
+        width = max(self.classes, chosen.shape[1])
+        pairs, counts = np.unique((y * width + chosen.argmax(1)).cpu().numpy(), return_counts=True)
+        return {"confusion": np.stack([*np.divmod(pairs, width), counts], 1).tolist()}
 
     def margins(self, logits: Tensor) -> Tensor:
         """On test nodes, the true class's logit less the largest other: [M, n]."""

@@ -86,12 +86,25 @@ def doctor(address: Address = None, results: ResultsFolder = RESULTS) -> None:
 def clean(
     embeddings: Annotated[bool, Option("--embeddings", help="Also the cached text embeddings")] = False,
     downloads: Annotated[bool, Option("--downloads", help="Also the downloaded data sets")] = False,
+    unused: Annotated[bool, Option("--unused", help="Also the stage results that no study refers to")] = False,
+    old_revisions: Annotated[
+        bool, Option("--old-revisions", help="As --unused, and first give up all but each study's latest revision")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say how much would be freed")] = False,
     results: ResultsFolder = RESULTS,
 ) -> None:
-    """Free the cache of prepared graphs, and what crashes left half written. No result is ever removed."""
+    """Free the cache of prepared graphs, and what crashes left behind. No study loses a result."""
     from study.data.inventory import cached_files
-    from study.store.maintenance import leftovers, remove
+    from study.report.index import write_index
+    from study.report.wording import size
+    from study.scratch import abandoned_folders
+    from study.store.space import leftovers, remove, unused_files
 
-    freed = remove([*cached_files(embeddings, downloads), *leftovers(absolute(results))], dry_run)
-    print(f"{'Would free' if dry_run else 'Freed'} {freed / 2**20:,.1f} MB.")
+    root, freed = absolute(results), 0
+    if unused or old_revisions:
+        with unused_files(root, old_revisions) as paths:
+            freed += remove(paths, dry_run)
+        if freed and not dry_run:
+            write_index(root)
+    freed += remove([*cached_files(embeddings, downloads), *leftovers(root), *abandoned_folders()], dry_run)
+    print(f"{'Would free' if dry_run else 'Freed'} {size(freed)}.")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import sys
 from collections.abc import Callable
 
 import typer
 
-from study.cli import browsing, housekeeping, models, running
+from study.cli import browsing, housekeeping, models, running, ui
 from study.errors import RunError, StudyError
+
+_REFUSED_BY_THE_DISK = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 
 app = typer.Typer(
     help="Hyperparameter studies for graph learning. Try `study run demo`.",
@@ -20,8 +23,8 @@ app = typer.Typer(
 )
 _COMMANDS: list[Callable[..., None]] = [
     *(running.run, running.plan, running.fetch),
-    *(browsing.report, browsing.list_studies, browsing.status, browsing.ui),
-    *(models.export, models.predict),
+    *(browsing.report, browsing.compare, browsing.list_studies, browsing.status, ui.ui),
+    *(models.export, models.predictions, models.predict),
     *(housekeeping.params, housekeeping.datasets, housekeeping.schema),
     *(housekeeping.merge, housekeeping.doctor, housekeeping.clean),
 ]
@@ -37,3 +40,8 @@ def main() -> None:
     except (StudyError, RunError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, StudyError) else 1)
+    except OSError as error:
+        if error.errno not in _REFUSED_BY_THE_DISK:
+            raise
+        print(f"{error.filename or 'a file cannot be written'}: {error.strerror}", file=sys.stderr)
+        sys.exit(1)

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from study.errors import StudyError
+
 File = Annotated[str, Argument(help="A study file, or a shipped study's name", show_default=False)]
 Name = Annotated[str, Argument(help="The study's name", show_default=False)]
 ResultsFolder = Annotated[Path, Option("--results", metavar="DIR", help="The results folder")]
@@ -21,6 +23,7 @@ Cpus = Annotated[int | None, Option(help="Cores to use; default: what the proces
 Gpus = Annotated[int | None, Option(help="GPUs to use; default: what the process is allotted")]
 Threads = Annotated[int, Option(help="Cores for each worker; more helps few, large cells")]
 Revision = Annotated[int | None, Option(help="An earlier revision")]
+OutputFile = Annotated[Path | None, Option("--output", "--out", "-o", metavar="FILE", help="The file to write")]
 
 RESULTS = Path("results")
 
@@ -37,6 +40,19 @@ def assignments(texts: Sequence[str] | None, option: str) -> list[tuple[str, Any
 
 def nearby(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def check_writable(folder: Path, consequence: str, report: Path) -> None:
+    import tempfile
+
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        as_it_is = f" The report as it stands is {nearby(report)}" if report.is_file() else ""
+        raise StudyError(
+            f"cannot write to {nearby(folder)} ({error.strerror}), so {consequence}. "
+            f"Copy the results folder to a place of your own, and name that with --results.{as_it_is}"
+        ) from error
 
 
 def print_table(

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dglmodels.garbage_collection import collection_paused
 from study.cluster.allotment import allotted_cpus, allotted_memory
 from study.environment import environment
+from study.scratch import SHORT_ROOT, scratch_folder
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -45,26 +46,27 @@ def _without_outside_contact() -> Iterator[None]:
 def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
     """Start Ray for the block. Studies that run inside share it, and so can a Tuner of your own."""
     # Ray's sockets lie in its folder, and a socket's path may have about 100 bytes.
-    folder = tempfile.mkdtemp(prefix="ray-", dir=None if len(tempfile.gettempdir().encode()) < 20 else "/tmp")
-    try:
-        with environment(QUIET | _PRIVATE | _HUGE_PAGES), _without_outside_contact():
-            import ray
+    root = None if len(tempfile.gettempdir().encode()) < 20 else SHORT_ROOT
+    with (
+        scratch_folder("ray-", root) as folder,
+        environment(QUIET | _PRIVATE | _HUGE_PAGES),
+        _without_outside_contact(),
+    ):
+        import ray
 
-            try:
-                ray.init(
-                    address="local",
-                    num_cpus=cpus or allotted_cpus(),
-                    num_gpus=gpus,
-                    object_store_memory=_object_store_bytes(),
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    _temp_dir=folder,
-                )
-                yield
-            finally:
-                disconnect()
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus or allotted_cpus(),
+                num_gpus=gpus,
+                object_store_memory=_object_store_bytes(),
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                _temp_dir=str(folder),
+            )
+            yield
+        finally:
+            disconnect()
 
 
 def disconnect() -> None:

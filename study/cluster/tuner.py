@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import shutil
-import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -28,6 +27,7 @@ from study.errors import RunError
 from study.options import WorkerOptions
 from study.parcel import Fetch
 from study.schedule.scheduler import Scheduler
+from study.scratch import scratch_folder
 from study.usercode.discoveries import FilesDiscovered
 
 _TUNE_SETTINGS = {
@@ -122,7 +122,7 @@ def run_workers(
     dispatcher = Dispatcher(scheduler, cluster, options, fetch, tick)
     requests = {on_gpu: tune.PlacementGroupFactory([cluster.request(on_gpu)]) for on_gpu in (False, True)}
     with (
-        tempfile.TemporaryDirectory(prefix="study-tune-") as folder,
+        scratch_folder("study-tune-") as folder,
         environment(_TUNE_SETTINGS),
         _tidy(dispatcher, cluster),
     ):
@@ -139,14 +139,14 @@ def run_workers(
             ),
             run_config=tune.RunConfig(
                 name="workers",
-                storage_path=folder,
+                storage_path=str(folder),
                 verbose=0,
                 callbacks=[_Events().linked(dispatcher), _Logs()],  # type: ignore[no-untyped-call]
                 stop=_WhenDone().linked(dispatcher),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-        _keep_logs(Path(folder, "workers"), study_folder / "tune")
+        _keep_logs(folder / "workers", study_folder / "tune")
     if not dispatcher.is_done:
         raise RunError("Ray Tune stopped early. What had finished is stored; the same command goes on from there")
     return dispatcher.workers

@@ -47,6 +47,7 @@ class Dataset:
         with data_errors():
             located = locate(path, folder, options)
             self._prepared = Prepared(self.label, located, options)
+        self._read = located.read
         self._source = CATALOG.get(path) if not options else None
         self.info = DataInfo(**self._prepared.about["info"] | {"name": path if self._source else ""})
         self.notes: list[str] = [*self._prepared.about["notes"], *located.notes]
@@ -110,6 +111,11 @@ class Dataset:
             return SplitSpec(kind)
         number = (seed if test_seed is None else test_seed) % len(stored)
         return SplitSpec(kind, number, sizes=tuple(stored[number]))
+
+    def read_ids(self) -> Any:
+        """From the data's files, since training needs none. None where nodes are just numbered."""
+        with data_errors():
+            return self._read().ids
 
     def has_part(self, key: str) -> bool:
         return key in self.digests.values() or any(embedding.key == key for embedding in self._embeddings.values())

@@ -11,6 +11,7 @@ from dglmodels.metrics import CLASSIFICATION
 from study.data.embeddings import TextSettings
 from study.design.configuration import Configuration, Resolver
 from study.design.expansion import Slot, coordinates_of, corners, expand
+from study.design.pairs import design_axes, pair_coordinates, pair_problems
 from study.design.tasks import Cell, TaskMaker
 from study.digest import digest
 from study.errors import StudyError
@@ -33,6 +34,8 @@ class Blueprint:
         self.resolver = Resolver(study, may_use_gpu)
         design = expand(study, self.resolver, only)
         self.slots, self.places = design.slots, design.places
+        if not only:
+            _check_pairs(study, self.slots)
         self.seeds = _sliced_seeds(study, [value for name, value in only if name == "seed"])
         self.maker = TaskMaker(self.resolver.own_models, precision)
         self.notes = [f"{label}: {note}" for label, data in self.resolver.datasets.items() for note in data.notes]
@@ -139,6 +142,13 @@ class Blueprint:
             name for name, method in methods.items() if not any(p.startswith("robustness.") for p in method.params)
         ]
         return [f"robustness is not measured for {name}, which has no such stage" for name in lacking]
+
+
+def _check_pairs(study: Study, slots: Sequence[Slot]) -> None:
+    rows = {slot.number: pair_coordinates(slot.coordinates, slot.points) for slot in slots}
+    axes = design_axes(study.grid_columns, study.varied, list(study.sensitivity))
+    if problems := list(pair_problems(study.report.compare, rows, axes)):
+        raise StudyError(*(f"{study.source}: {problem}" for problem in problems))
 
 
 def _sliced_seeds(study: Study, wanted: Sequence[Any]) -> list[int]:

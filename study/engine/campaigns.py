@@ -76,6 +76,7 @@ def build_manifest(
         notes=blueprint.notes,
         search=search,
         rows=rows,
+        class_names={label: list(data.info.class_sizes) for label, data in blueprint.resolver.datasets.items()},
         faults=faults,
     )
 

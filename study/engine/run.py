@@ -56,6 +56,8 @@ class Run:
         tracker = Tracker(self._store, self._store.create(), self._listener.say)
         with self._folder.locked(), interruptible():
             try:
+                with self._store.cleaning():
+                    pass  # a cleaning that has begun ends first, and any later one meets this study's lock
                 self._start_campaigns()
                 if self._scheduler.unsettled:
                     self._train(tracker)
@@ -65,6 +67,7 @@ class Run:
                 self._folder.set_state(state="interrupted", command=self._resume_command)
                 raise
             except OSError as error:
+                self._folder.note_failure(error, self._resume_command)
                 raise RunError(f"{error}. What had finished is stored; the same command goes on from there") from error
             finally:
                 tracker.stop()

@@ -1,8 +1,7 @@
-"""Which configuration `study export` takes."""
+"""Which configuration `study export` and `study predictions` take."""
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +12,7 @@ from dglmodels.errors import did_you_mean
 from dglmodels.spec.method import Method
 from study.errors import StudyError
 from study.methods.lookup import find_method
+from study.report.commands import only_options
 from study.report.results import Results
 from study.report.scoreboard import ScoredRow
 from study.report.wording import counted
@@ -53,17 +53,8 @@ def choose(results: Results, only: Sequence[tuple[str, Any]], suffix: str | None
     fitting = [row for row in wanted if suffix in types_of(row)]
     if not fitting:
         raise StudyError(f"nothing here can be written as {suffix or 'that'}: choose {' or '.join(map(str, types))}")
-    finished = [row for row in fitting if row.is_complete]
-    if not finished:
-        raise StudyError(f"{manifest.name} has no finished configuration{' that matches' if only else ''} to export")
-    datasets = list(dict.fromkeys(row.coordinates["dataset"] for row in finished))
-    if len(datasets) > 1:
-        raise StudyError(f"choose a data set with --only dataset=NAME: {', '.join(datasets)}")
-    best = results.best_of(finished) or finished[0]
-
-    explanation = []
-    if len(finished) > 1:
-        explanation.append(f"It is the best on validation nodes of {counted(len(finished), 'configuration')}.")
+    chosen = _best_of(results, fitting, is_narrowed=bool(only))
+    best, explanation = chosen.row, chosen.explanation
     if is_control(best):
         explanation.append("It is a control.")
     if controls := len(matching) - len(wanted):
@@ -72,8 +63,30 @@ def choose(results: Results, only: Sequence[tuple[str, Any]], suffix: str | None
         explanation.append(f"Passed over: {counted(unfit, 'configuration')} that {suffix} cannot hold.")
     others = [row for row in results.with_role("design", "winner") if row is not best and row.is_complete]
     if other := next((row for row in others if types_of(row)), None):
-        explanation.append(f"To export another, name it, as in {_only_options(results, other)}")
+        explanation.append(f"To export another, name it, as in {only_options(results, other)}")
     return Choice(best, explanation)
+
+
+def choose_scored(results: Results, only: Sequence[tuple[str, Any]]) -> Choice:
+    """The best on validation nodes, as in the report."""
+    return _best_of(results, _matching(results, only), is_narrowed=bool(only))
+
+
+def _best_of(results: Results, rows: Sequence[ScoredRow], is_narrowed: bool) -> Choice:
+    finished = [row for row in rows if row.is_complete]
+    if not finished:
+        raise _nothing_finished(results, is_narrowed)
+    datasets = list(dict.fromkeys(row.coordinates["dataset"] for row in finished))
+    if len(datasets) > 1:
+        raise StudyError(f"choose a data set with --only dataset=NAME: {', '.join(datasets)}")
+    explanation = []
+    if len(finished) > 1:
+        explanation.append(f"It is the best on validation nodes of {counted(len(finished), 'configuration')}.")
+    return Choice(results.best_of(finished) or finished[0], explanation)
+
+
+def _nothing_finished(results: Results, is_narrowed: bool) -> StudyError:
+    return StudyError(f"{results.manifest.name} has no finished configuration{' that matches' if is_narrowed else ''}")
 
 
 def _matching(results: Results, only: Sequence[tuple[str, Any]]) -> list[ScoredRow]:
@@ -83,7 +96,7 @@ def _matching(results: Results, only: Sequence[tuple[str, Any]]) -> list[ScoredR
             raise StudyError(f"--only {name}: the study has no such axis.{did_you_mean(name, axes)}")
         rows = [row for row in rows if inline(value) in _values(row, name)]
     if not rows:
-        raise StudyError(f"{results.manifest.name} has no finished configuration{' that matches' if only else ''}")
+        raise _nothing_finished(results, is_narrowed=bool(only))
     return rows
 
 
@@ -91,13 +104,6 @@ def _values(row: ScoredRow, axis: str) -> list[str]:
     """Several, where values of the axis came to one configuration."""
     own = row.method if axis == "method" else row.coordinates[axis]
     return [inline(value) for value in (own, *row.aliases.get(axis, ()))]
-
-
-def _only_options(results: Results, row: ScoredRow) -> str:
-    coordinates = row.coordinates
-    names = [*results.manifest.grid, "variant"] if "variant" in coordinates else results.manifest.columns
-    telling = [name for name in results.shown_columns if name in names and name not in row.suggested]
-    return " ".join(f"--only {shlex.quote(f'{name}={inline(coordinates[name])}')}" for name in telling)
 
 
 def _nothing_to_export(row: ScoredRow, method: Method) -> str:

@@ -6,19 +6,20 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Mapping
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dglmodels.classifier.model_file import DeployedModel
+from dglmodels.data.attach import attach
 from dglmodels.data.catalog import CATALOG
 from dglmodels.data.loading import locate
 from dglmodels.errors import DataError
 from dglmodels.metrics import MULTILABEL, REGRESSION
 from dglmodels.spec.model_names import is_code, is_library_layer, is_own_model
 from study.errors import StudyError
+from study.export.answers import class_texts
 from study.spec.checks import validated
 from study.spec.schema import Tables
 from study.spec.yaml_file import Problems
@@ -28,14 +29,27 @@ from study.usercode.models import OwnModel, find_model
 
 
 def predictions_csv(
-    model_file: Path, graph: str, columns: Mapping[str, Any], backbone: str | Path | None, edited: bool = False
+    model_file: Path,
+    graph: str,
+    columns: Mapping[str, Any],
+    backbone: str | Path | None,
+    edited: bool = False,
+    attach_to: str | None = None,
 ) -> str:
+    """With `attach_to`, `graph` holds new nodes, whose edges may lead into that graph."""
     try:
         model = DeployedModel.load(model_file)
-        data = locate(graph, Path.cwd(), _reading_options(model, graph, columns), training=False).read()
+        read_first = attach_to or graph
+        data = locate(read_first, Path.cwd(), _reading_options(model, read_first, columns), training=False).read()
         own = _own_model(model, backbone, edited)
         with running(own.codes if own else []):
-            predictions = model.predictions(data, own.load() if own else None)
+            module = own.load() if own else None
+            if attach_to:
+                known = data
+                data, links = attach(Path(graph).expanduser(), _reading_options(model, graph, columns), known)
+                predictions = model.attached_predictions(known, data, links, module)
+            else:
+                predictions = model.predictions(data, module)
     except DataError as error:
         raise StudyError(str(error)) from error
     ids = range(data.nodes) if data.ids is None else map(inert, data.ids.to_pylist())
@@ -74,10 +88,12 @@ def _answer_columns(model: DeployedModel, predictions: np.ndarray) -> dict[str, 
     if model.learning_task == REGRESSION:
         return {"label": (np.format_float_positional(value, trim="-") for value in predictions[:, 0])}
     if model.learning_task == MULTILABEL:
-        labels = (inert("|".join(compress(names, row))) for row in predictions > 0.5)
+        labels = map(inert, class_texts(predictions > 0.5, names))
         return {"label": labels} | {f"probability_{name}": rounded(each) for name, each in zip(names, predictions.T)}
-    shown = [inert(name) for name in names]
-    return {"label": (shown[number] for number in predictions.argmax(1)), "probability": rounded(predictions.max(1))}
+    return {
+        "label": class_texts(predictions.argmax(1), list(map(inert, names))),
+        "probability": rounded(predictions.max(1)),
+    }
 
 
 def _own_model(model: DeployedModel, given: str | Path | None, edited: bool) -> OwnModel | None:

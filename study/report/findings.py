@@ -2,35 +2,40 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from math import log
-from statistics import fmean, pvariance
 from typing import Any
 
 from dglmodels.errors import did_you_mean
 from study.report import wording
+from study.report.failures import failures
+from study.report.grid_report import grid_findings
 from study.report.results import Results
 from study.report.scoreboard import ScoredRow
 from study.report.search import search_name, trials_by_search
+from study.report.statistics import Comparison
 from study.report.wording import counted, with_spread, words
 from study.spec.yaml_file import inline
 
 _NAMED = 4
+_DATASETS_IN_DETAIL = 3
 _DOMINANT_SHARE = 0.7
 
 
 def findings(results: Results) -> list[str]:
     found = list(_winners(results) if results.manifest.search else _best(results))
-    return found or ["No configuration has a complete result yet."]
+    return [*found, *_pairs(results)] or ["No configuration has a complete result yet."]
 
 
 def warnings(results: Results) -> list[str]:
     found = []
     total = sum(len(row.cell_results) for row in results.rows)
     if failed := results.count("failed"):
+        groups = failures(results)
+        shared = "; ".join(group.subject for group in groups) if len(groups) <= _NAMED else ""
         found.append(
-            f"{failed} of {counted(total, 'cell')} failed. "
+            f"{failed} of {counted(total, 'cell')} failed{f': {shared}' if ' with ' in shared else ''}. "
             "A configuration with a failed cell has no mean and cannot be the best."
         )
     if pending := results.count("pending"):
@@ -45,37 +50,6 @@ def warnings(results: Results) -> list[str]:
     if results.count("ok") and results.selection_metric not in results.metrics:
         found.append(f"The method reports no {results.selection_metric}, so nothing can be ranked.")
     return [*found, *_no_better_than_a_constant(results), *dict.fromkeys(_edges(results))]
-
-
-def failures(results: Results) -> list[tuple[str, str | None, list[str]]]:
-    """Each cause, with its traceback and the cells that it struck."""
-    causes: dict[str, tuple[str | None, list[str]]] = {}
-    for row in results.rows:
-        for cell in row.cell_results:
-            if cell.error:
-                causes.setdefault(cell.error, (cell.traceback, []))[1].append(
-                    f"{results.name_of(row)}, seed {cell.seed}"
-                )
-    return [(error, *details) for error, details in causes.items()]
-
-
-def grid_importances(results: Results, rows: list[ScoredRow]) -> dict[str, float]:
-    """Each grid axis's own share of the variance between the configurations' validation means."""
-    means = [(row.coordinates, mean) for row in rows if (mean := row.mean(results.selection_metric)) is not None]
-    axes = [
-        name
-        for name in [*results.manifest.grid, "variant"]
-        if len({repr(coordinates.get(name)) for coordinates, _ in means}) > 1
-    ]
-    if len(axes) < 2 or not (total := pvariance([mean for _, mean in means])):
-        return {}
-    shares = {}
-    for axis in axes:
-        groups = defaultdict(list)
-        for coordinates, mean in means:
-            groups[repr(coordinates[axis])].append(mean)
-        shares[axis] = pvariance([fmean(group) for group in groups.values() for _ in group]) / total
-    return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
 def _score(results: Results, row: ScoredRow) -> str:
@@ -114,16 +88,45 @@ def _best(results: Results) -> Iterator[str]:
         seeds = counted(len(row.cell_results), "seed")
         score = f"a {words(metric)} of {_score(results, row)}"
         yield f"On {dataset}, {subject} {score} over {seeds}{_beside(results, row)}."
-    if not results.comparisons:
+        if len(results.best) <= _DATASETS_IN_DETAIL:
+            yield from grid_findings(results, dataset)
+    yield from _against_references(results)
+
+
+def _against_references(results: Results) -> Iterator[str]:
+    if not results.comparisons or results.is_ranked:
         return
+    metric = results.score_metric
     verdicts = Counter(comparison.verdict for comparison in results.comparisons.values())
     references = {results.name_of(results.by_id[str(results.by_id[name].reference)]) for name in results.comparisons}
     against = references.pop() if len(references) == 1 else "each one's reference"
     yield f"Compared with {against}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}."
-    resolved = [(name, c) for name, c in results.comparisons.items() if c.verdict in ("better", "worse")]
-    for name, comparison in sorted(resolved, key=lambda item: -abs(item[1].difference.mean))[:_NAMED]:
+    by_size = sorted(results.comparisons.items(), key=lambda item: -abs(item[1].difference.mean))
+    resolved = [(name, comparison) for name, comparison in by_size if comparison.is_resolved]
+    for name, comparison in resolved[:_NAMED]:
         size = wording.difference(metric, abs(comparison.difference.mean))
         yield f"{results.name_of(results.by_id[name])} is {comparison.verdict}, by {size}."
+    name, largest = by_size[0]
+    if not resolved and largest.bound is not None:
+        yield f"The largest difference is that of {results.name_of(results.by_id[name])}: {_outcome(results, largest)}."
+
+
+def _pairs(results: Results) -> Iterator[str]:
+    found = {pair: comparison for pair, comparison in results.pairs.items() if comparison}
+    if len(found) > _NAMED:
+        resolved = sum(comparison.is_resolved for comparison in found.values())
+        yield f"Of the {len(found):,} pairs in report.compare, {resolved:,} are resolved."
+        return
+    for pair, comparison in found.items():
+        first, second = (results.name_of(results.by_id[name]) for name in pair)
+        yield f"{first} against {second}: {_outcome(results, comparison)}."
+
+
+def _outcome(results: Results, comparison: Comparison) -> str:
+    metric = results.score_metric
+    difference = with_spread(metric, comparison.difference, signed=True)
+    unit = " points" if wording.in_percent(metric) else ""
+    return f"{difference}{unit}, {wording.verdict(metric, comparison, results.margin)}"
 
 
 def _winners(results: Results) -> Iterator[str]:
@@ -143,7 +146,8 @@ def _winners(results: Results) -> Iterator[str]:
         if (comparison := results.comparisons.get(row.id)) and not (is_base and row.reference == base.id):
             other = results.by_id[str(row.reference)]
             rival = "the base" if other.role == "base" else f"the winner of {other.coordinates['variant']}"
-            sentence += f", against {_score(results, other)} for {rival}: {comparison.verdict}"
+            sentence += f", against {_score(results, other)} for {rival}"
+            sentence += f": {wording.verdict(metric, comparison, results.margin)}"
         sentence += _beside(results, row)
         if ending := results.manifest.search.endings.get(row.slot):
             sentence += f". The search stopped when {ending}"

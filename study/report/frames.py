@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 
 from dglmodels.metrics import usual_metrics
+from study.report.ranking import BEST, TIED, standings
 from study.report.scoreboard import Scoreboard, ScoredRow
 from study.report.search import pareto_front
+from study.report.statistics import COMPARISON_COLUMNS
 from study.spec.yaml_file import inline
 from study.spreadsheet import inert
 
-_COMPARISON = ("reference", "difference", "difference_low", "difference_high", "p_value", "p_holm", "verdict")
+_COMPARISON = ("reference", *COMPARISON_COLUMNS, "seeds_to_resolve")
 _TRIAL_NOTES = ("is_paused", "breaks_a_constraint", "borrowed_from")
 
 
@@ -33,7 +35,7 @@ def cells_frame(scoreboard: Scoreboard) -> pd.DataFrame:
 def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
     metrics, front = list(dict.fromkeys([*_leading_scores(scoreboard), *scoreboard.metrics])), pareto_front(scoreboard)
     best = {row.id for row in scoreboard.best.values()}
-    rows = []
+    ranked, rows = standings(scoreboard), []
     for row in scoreboard.rows:
         values = _coordinates(scoreboard, row) | {
             "seeds": row.count("ok") + row.count("pruned"),
@@ -50,12 +52,10 @@ def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
                         f"{metric}_high": estimate.mean + estimate.margin,
                     }
         if comparison := scoreboard.comparisons.get(row.id):
-            mean, margin = comparison.difference.mean, comparison.difference.margin
-            ends = (None, None) if margin is None else (mean - margin, mean + margin)
-            reference = scoreboard.name_of(scoreboard.by_id[str(row.reference)])
-            values |= dict(
-                zip(_COMPARISON, (reference, mean, *ends, comparison.p_value, comparison.p_holm, comparison.verdict))
-            )
+            values |= comparison.as_columns() | {"seeds_to_resolve": comparison.seeds_to_resolve}
+            values["reference"] = scoreboard.name_of(scoreboard.by_id[str(row.reference)])
+        if standing := ranked.get(row.id):
+            values |= {"rank": standing.rank, "tied_with_best": standing.verdict in (BEST, TIED)}
         rows.append(values)
     flags = ["best"]
     if scoreboard.manifest.search:
@@ -65,7 +65,8 @@ def summary_frame(scoreboard: Scoreboard) -> pd.DataFrame:
         flags.append("pareto")
     scores = [f"{metric}_{part}" for metric in _leading_scores(scoreboard) for part in ("mean", "std", "low", "high")]
     others = [f"{metric}_{part}" for metric in metrics for part in ("mean", "std")]
-    return _frame(rows, [*_coordinate_columns(scoreboard), "seeds", "failed", *flags, *scores, *_COMPARISON, *others])
+    verdicts = [*_COMPARISON, *(["rank", "tied_with_best"] if ranked else [])]
+    return _frame(rows, [*_coordinate_columns(scoreboard), "seeds", "failed", *flags, *scores, *verdicts, *others])
 
 
 def to_csv(frame: pd.DataFrame) -> str:

@@ -8,10 +8,11 @@ from pathlib import Path
 from dglmodels.files import write_atomically
 from study.digest import digest
 from study.report.frames import to_csv
+from study.report.index import write_headline, write_index
 from study.report.results import Results
 from study.report.winners import write_winners
 
-_INDEX = ".report.json"
+_FILE_LIST = ".report.json"
 
 
 def publish(results: Results, force: bool = False) -> None:
@@ -24,35 +25,39 @@ def publish(results: Results, force: bool = False) -> None:
     code = [
         path.read_text(encoding="utf-8")
         for path in sorted(Path(__file__).parent.rglob("*.*"))
-        if path.suffix in (".py", ".html")
+        if path.suffix in (".py", ".html", ".css", ".js")
     ]
     version = digest(cells, results.manifest.model_dump_json(), code)
     before_version, before = published(folder)
     if not force and version == before_version and all((folder / name).is_file() for name in before):
         return
-    from study.report.markup import to_latex, to_markdown
-    from study.report.page import draw_all, render
+    from study.report.figures.drawing import draw_all
+    from study.report.findings import findings
+    from study.report.markup import FORMATS
+    from study.report.page import overview, render
     from study.report.tables import study_tables
 
     tables, pictures = study_tables(results), draw_all(results)
-    files: dict[str, str | bytes] = {"report.html": render(results, tables, pictures)}
-    for table in tables:
-        stem = "".join(letter if letter.isalnum() else "_" for letter in table.name)
-        files |= {f"tables/{stem}.tex": to_latex(table), f"tables/{stem}.md": to_markdown(table)}
+    files: dict[str, str | bytes] = {
+        f"tables/{table.stem}{suffix}": convert(table) for table in tables for suffix, convert in FORMATS.items()
+    }
+    files["report.html"] = render(results, tables, pictures, files)
     for picture in pictures:
         files |= {f"figures/{picture.name}.png": picture.png, f"figures/{picture.name}.pdf": picture.pdf}
-    write_atomically(folder / _INDEX, json.dumps(["", sorted({*files, *before})]))
+    write_atomically(folder / _FILE_LIST, json.dumps(["", sorted({*files, *before})]))
     for name, content in files.items():
         write_atomically(folder / name, content)
     for name in set(before) - files.keys():  # an earlier revision's
         (folder / name).unlink(missing_ok=True)
-    write_atomically(folder / _INDEX, json.dumps([version, sorted(files)]))
+    write_headline(folder, overview(results), results.manifest.description, findings(results)[0])
+    write_index(results.store.results)
+    write_atomically(folder / _FILE_LIST, json.dumps([version, sorted(files)]))
 
 
 def published(folder: Path) -> tuple[str, list[str]]:
     """The version of the report that is on disk, and its files."""
     try:
-        version, names = json.loads((folder / _INDEX).read_bytes())
+        version, names = json.loads((folder / _FILE_LIST).read_bytes())
         return str(version), [name for name in names if ".." not in name and not Path(name).is_absolute()]
     except (OSError, ValueError, TypeError):
         return "", []

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from study.report.effects import Grid
+from study.report.ranking import Standing, standings
 from study.report.scoreboard import Scoreboard
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
@@ -24,6 +26,15 @@ class Results(Scoreboard):
         manifest = folder.manifest(revision)
         is_latest = manifest.revision == folder.revisions()[-1]
         return Results(manifest, store, folder.path if is_latest else folder.path / "revisions" / str(revision))
+
+    @cached_property
+    def grids(self) -> dict[str, Grid]:
+        """For each data set."""
+        return {dataset: Grid(self, rows) for dataset, rows in self.by_dataset("design").items()}
+
+    @cached_property
+    def standings(self) -> dict[str, Standing]:
+        return standings(self)
 
     @cached_property
     def cells(self) -> pd.DataFrame:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import Any
 
 from dglmodels.metrics import CONSTANT_ANSWERS, METRICS, usual_metrics
 from dglmodels.spec.output import Curve, uses_test_labels
+from study.design.pairs import MOST_PAIRS, all_pairs, design_axes, named_pairs, pair_coordinates
 from study.report import wording
 from study.report.differences import differing_settings, settings_text
 from study.report.statistics import Comparison, Estimate, holm
@@ -19,6 +21,8 @@ from study.spec.yaml_file import inline
 from study.store.manifest import Manifest, Row
 from study.store.records import Record, cell_metrics
 from study.store.store import Store
+
+_FEW_ROWS = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +54,14 @@ class ScoredRow(Row):
         return {cell.seed: cell.metrics[metric] for cell in self.cell_results if metric in cell.metrics}
 
     def estimate(self, metric: str) -> Estimate | None:
-        return Estimate.of(list(values.values())) if (values := self.values(metric)) else None
+        if metric not in self.known_estimates:
+            values = self.values(metric)
+            self.known_estimates[metric] = Estimate.of(list(values.values())) if values else None
+        return self.known_estimates[metric]
+
+    @cached_property
+    def known_estimates(self) -> dict[str, Estimate | None]:
+        return {}
 
     def mean(self, metric: str) -> float | None:
         """Of a metric, or the value of a numeric parameter."""
@@ -73,15 +84,63 @@ class Scoreboard:
         has_test = f"test_{manifest.metric}" in self.metrics
         self.score_metric = f"test_{manifest.metric}" if has_test else self.selection_metric
 
+    @property
+    def leading_metrics(self) -> list[str]:
+        return list(dict.fromkeys([self.selection_metric, self.score_metric]))
+
+    @property
+    def margin(self) -> float | None:
+        """The difference that does not matter, if the study states one."""
+        stated = self.manifest.report.get("margin")
+        return None if stated is None else float(stated / wording.scale(self.score_metric))
+
     @cached_property
     def comparisons(self) -> dict[str, Comparison]:
-        """With each row's reference, by the row's id. The whole study is one family for Holm's correction."""
+        """With each row's reference, by the row's id."""
+        pairs = ((row.id, row.reference or "") for row in self.rows)
+        return {pair[0]: self._family[pair] for pair in pairs if pair in self._family}
+
+    @cached_property
+    def pairs(self) -> dict[tuple[str, str], Comparison | None]:
+        """Those of `report.compare`, by their rows' ids. None where one of the two has no scores."""
         found = {}
-        for row in self.rows:
-            if reference := self.by_id.get(row.reference or ""):
-                comparison = Comparison.paired(row.values(self.score_metric), reference.values(self.score_metric))
-                if comparison:
-                    found[row.id] = replace(comparison, sign=self.sign)
+        for first, second in self._named_pairs:
+            turned = self._family.get((second, first))
+            found[first, second] = turned.turned() if turned else self._family.get((first, second))
+        return found
+
+    @cached_property
+    def design_axes(self) -> list[str]:
+        swept = list(dict.fromkeys(name for row in self.rows for name in row.swept))
+        return design_axes(self.manifest.grid, self.manifest.columns, swept)
+
+    @cached_property
+    def is_plain_grid(self) -> bool:
+        return not self.manifest.search and self.design_axes == self.manifest.grid
+
+    @cached_property
+    def is_ranked(self) -> bool:
+        """Whether it is a grid so large that its rows are compared with the best, and not with the first."""
+        return self.is_plain_grid and any(len(rows) > _FEW_ROWS for rows in self.by_dataset("design").values())
+
+    @cached_property
+    def _named_pairs(self) -> list[tuple[str, str]]:
+        compare = self.manifest.report.get("compare") or []
+        rows = {row.id: pair_coordinates(row.coordinates, row.points) for row in self.with_role("design", "winner")}
+        if compare == "all":
+            return list(islice(all_pairs(rows, self.design_axes), MOST_PAIRS))
+        return [pair for first, second in compare for pair in named_pairs(first, second, rows, self.design_axes)]
+
+    @cached_property
+    def _family(self) -> dict[tuple[str, str], Comparison]:
+        """The whole study is one family for Holm's correction, in which a pair counts once."""
+        with_references = [(row.id, row.reference) for row in self.rows if row.reference in self.by_id]
+        found: dict[tuple[str, str], Comparison] = {}
+        for first, second in [*with_references, *self._named_pairs]:
+            assert second
+            ours, theirs = (self.by_id[name].values(self.score_metric) for name in (first, second))
+            if (second, first) not in found and (comparison := Comparison.paired(ours, theirs, self.sign)):
+                found[first, second] = comparison
         return holm(found)
 
     @cached_property
@@ -160,6 +219,11 @@ class Scoreboard:
         """Those of the columns that act here and differ somewhere."""
         shown = [name for name in self.shown_columns if name in columns and row.coordinates[name] is not None]
         return ", ".join(self._pair(name, row.coordinates[name]) for name in shown)
+
+    def shared_settings(self, rows: Sequence[ScoredRow]) -> str:
+        """What these rows have in common, of all that the study varies."""
+        same = [name for name in self.shown_columns if len({repr(row.coordinates[name]) for row in rows}) == 1]
+        return self.describe(rows[0], [name for name in same if "variant" not in same or name in self.design_axes])
 
     def curves(self, row: ScoredRow, seeds: int | None = None) -> dict[str, list[Curve]]:
         """By `stage/name`, one for each of the first seeds that has it."""

@@ -1,126 +1,150 @@
-"""A study's tables, before any format."""
+"""A study's tables."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean, pstdev
-from typing import Any
 
 from dglmodels.metrics import CONSTANT_ANSWERS
 from study.report import wording
+from study.report.classes import class_tables
+from study.report.grid_report import effect_tables
+from study.report.ranking import TIED
 from study.report.results import Results
 from study.report.scoreboard import ScoredRow
 from study.report.search import objective_values, pareto_front, trials_by_search
+from study.report.table import (
+    BOLD_NOTE,
+    COMPARISON_HEADER,
+    Table,
+    comparison_texts,
+    paired_caption,
+    score_text,
+    seeds_caption,
+    shown,
+)
 from study.spec.schema import signs
-from study.spec.yaml_file import inline
 
-BOLD_NOTE = " Bold: the best on validation nodes."
-SETTINGS = "settings"
+_BEST_SHOWN = 10
 _TRIALS_SHOWN = 10
-_SPREADS = {"interval": " ± half the 95% interval", "std": " ± the standard deviation", "none": ""}
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    caption: str
-    header: Sequence[str]
-    body: Sequence[Sequence[str]]
-    numeric: Sequence[bool]
-    bold: set[tuple[int, int]] = field(default_factory=set)
-    """Rows and columns."""
+MOST_ROWS_IN_A_TERMINAL = 60
 
 
 def study_tables(results: Results) -> list[Table]:
-    """The main one first, and then the settings that it leaves out."""
+    """The main one first."""
+    trials = [_trials(results)] if results.manifest.search else []
+    tables = [*_shaped_tables(results), *_best(results), _results(results), _settings(results), _pairs(results)]
+    tables += [*effect_tables(results), *trials, *class_tables(results), _other_metrics(results)]
+    return [table for table in tables if table.body]
+
+
+def leading_tables(results: Results) -> list[Table]:
+    """Those for a terminal."""
+    preferred = [*_shaped_tables(results), *_best(results)]
+    tables = [preferred[0] if preferred else _results(results), _pairs(results)]
+    if results.is_ranked:
+        tables += effect_tables(results)
+    elif not _is_long(results):
+        tables.insert(1, _settings(results))
+    return [table for table in tables if table.body]
+
+
+def _is_long(results: Results) -> bool:
+    return results.is_ranked or len(results.with_role("design")) > MOST_ROWS_IN_A_TERMINAL
+
+
+def _shaped_tables(results: Results) -> list[Table]:
     report = results.manifest.report
     metrics = report["metrics"] or [results.score_metric]
-    shaped = [_shaped(results, metric) for metric in metrics] if report["rows"] or report["columns"] else []
-    search = [_trials(results)] if results.manifest.search else []
-    first, *rest = *shaped, _results(results)
-    return [table for table in (first, _settings(results), *rest, *search, _other_metrics(results)) if table.body]
-
-
-def _shown(value: Any) -> str:
-    return "–" if value is None else inline(value)
+    return [_shaped(results, metric) for metric in metrics] if report["rows"] or report["columns"] else []
 
 
 def _label(row: ScoredRow, column: str) -> str:
-    return ", ".join(map(_shown, [row.coordinates[column], *row.aliases.get(column, ())]))
+    return ", ".join(map(shown, [row.coordinates[column], *row.aliases.get(column, ())]))
 
 
-def _value(results: Results, row: ScoredRow, metric: str) -> str:
-    if failed := row.count("failed"):
-        return f"{failed} of {len(row.cell_results)} failed"
-    estimate = row.estimate(metric)
-    if estimate is None:
-        return "–"
-    partial = f" ({estimate.count} of {len(row.cell_results)})" if row.count("pending") else ""
-    return wording.with_spread(metric, estimate, results.manifest.report["spread"]) + partial
-
-
-def _caption(results: Results, rows: Sequence[ScoredRow]) -> str:
-    counts = sorted({len(row.cell_results) for row in rows} or {0})
-    seeds = counts[0] if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-    if seeds == 1:
-        return "One seed, so no interval."
-    fresh = "fresh " if any(row.role == "winner" for row in rows) else ""
-    caption = f"Mean over {seeds} {fresh}seeds{_SPREADS[results.manifest.report['spread']]}."
-    if any(row.params.get("data.test_seed") is not None for row in rows):
-        caption += " The test nodes were set aside once, so the spread says nothing about other test nodes."
-    return caption
+def _best(results: Results) -> Iterator[Table]:
+    top = [results.by_id[name] for name, standing in results.standings.items() if standing.rank <= _BEST_SHOWN]
+    if not (top and _is_long(results)):
+        return
+    table = _ranked(results, top, "best", "Best configurations")
+    caption = f"The best {len(top)} of {len(results.with_role('design')):,} configurations. {table.caption}"
+    if more := sum(each.verdict == TIED and each.rank > _BEST_SHOWN for each in results.standings.values()):
+        caption += f" Tied too: {more:,} further down."
+    yield replace(table, caption=caption)
 
 
 def _results(results: Results) -> Table:
-    manifest, rows = results.manifest, results.with_role("design", "base", "winner")
+    rows = results.with_role("design", "base", "winner")
+    section = "All configurations" if _is_long(results) else "Results"
+    if results.is_ranked:
+        unranked = [row for row in rows if row.id not in results.standings]
+        return _ranked(results, [*(results.by_id[name] for name in results.standings), *unranked], "results", section)
+    table = _scores(results, rows, "results", section)
+    if not results.comparisons:
+        return table
+    references = {row.reference for row in rows}
+    body = [[*line, *_comparison(results, row, row.id in references)] for row, line in zip(rows, table.body)]
+    caption = f"{table.caption} {paired_caption(results.score_metric, list(results.comparisons.values()))}"
+    return replace(table, caption=caption, header=[*table.header, *COMPARISON_HEADER], body=body)
+
+
+def _ranked(results: Results, rows: Sequence[ScoredRow], name: str, section: str) -> Table:
+    table, body = _scores(results, rows, name, section), []
+    for row, line in zip(rows, table.body):
+        standing = results.standings.get(row.id)
+        gap = standing and standing.gap
+        to_best = wording.with_spread(results.selection_metric, gap.difference, signed=True) if gap else ""
+        body.append([*line, str(standing.rank) if standing else "", to_best, standing.verdict if standing else ""])
+    caption = f"{table.caption} Rank, gap and verdict are on validation nodes: a row is tied with the best if the 95% "
+    caption += "interval of its gap, paired by seed, holds 0."
+    return replace(table, caption=caption, header=[*table.header, "Rank", "Gap to the best", "Verdict"], body=body)
+
+
+def _scores(results: Results, rows: Sequence[ScoredRow], name: str, section: str) -> Table:
+    manifest = results.manifest
     in_variant = "variant" in manifest.columns and not manifest.search
-    columns = [name for name in results.shown_columns if not in_variant or name in (*manifest.grid, "variant")]
+    columns = [each for each in results.shown_columns if not in_variant or each in (*manifest.grid, "variant")]
     columns = columns or ["dataset"]
-    metrics = list(dict.fromkeys([results.selection_metric, results.score_metric, *(manifest.report["metrics"] or ())]))
+    metrics = list(dict.fromkeys([*results.leading_metrics, *(manifest.report["metrics"] or ())]))
     header = [*columns, "Role"] if manifest.search else list(columns)
-    first_metric = len(header)
+    labels, caption = len(header), seeds_caption(results, rows)
     header += map(wording.title, metrics)
     if results.constant_answer:
         constant_metric, answer = results.constant_answer
         metrics.append(constant_metric)
         header.append(answer.removeprefix("the ").capitalize())
-    best = {row.id for row in results.best.values()} if len(rows) > len(results.best) else set()
-    references = {row.reference for row in rows}
+        caption += f" {header[-1]}: the {wording.words(results.score_metric)} of giving that answer for every node."
     body = []
     for row in rows:
-        line = [_label(row, name) for name in columns]
+        line = [_label(row, column) for column in columns]
         if manifest.search:
             line.append(row.role)
-        line += [_value(results, row, metric) for metric in metrics]
-        if results.comparisons:
-            line += _comparison(results, row, is_reference=row.id in references)
-        body.append(line)
-    caption = _caption(results, rows)
-    if results.constant_answer:
-        caption += f" {header[-1]}: the {wording.words(results.score_metric)} of giving that answer for every node."
-    if best:
-        caption += BOLD_NOTE
-    if results.comparisons:
-        header += ["Difference", "p (Holm)", "Verdict"]
-        has_intervals = any(comparison.p_holm is not None for comparison in results.comparisons.values())
-        ending = ", ± half the 95% interval." if has_intervals else "."
-        caption += f" Differences in {wording.words(results.score_metric)} are paired by seed{ending}"
-    numeric = [index >= first_metric and name != "Verdict" for index, name in enumerate(header)]
+        body.append([*line, *(score_text(results, row, metric) for metric in metrics)])
+    best = {row.id for row in results.best.values()} if len(rows) > len(results.best) else set()
     bold = {
-        (i, first_metric + j)
-        for i, row in enumerate(rows)
-        if row.id in best
-        for j in range(len({results.selection_metric, results.score_metric}))
+        (i, labels + j) for i, row in enumerate(rows) if row.id in best for j in range(len(results.leading_metrics))
     }
-    return Table("results", caption, header, body, numeric, bold)
+    return Table(name, caption + (BOLD_NOTE if best else ""), header, body, labels=labels, section=section, bold=bold)
 
 
 def _comparison(results: Results, row: ScoredRow, is_reference: bool) -> list[str]:
     if comparison := results.comparisons.get(row.id):
-        difference = wording.with_spread(results.score_metric, comparison.difference, signed=True)
-        return [difference, wording.p_value(comparison.p_holm), comparison.verdict]
+        return comparison_texts(results.score_metric, comparison, results.margin)
     return ["", "", "reference" if is_reference else ""]
+
+
+def _pairs(results: Results) -> Table:
+    body = []
+    for pair, comparison in results.pairs.items():
+        texts = (
+            comparison_texts(results.score_metric, comparison, results.margin) if comparison else ["", "", "no result"]
+        )
+        body.append([*(results.name_of(results.by_id[name]) for name in pair), *texts])
+    caption = paired_caption(results.score_metric, list(filter(None, results.pairs.values())))
+    header = ["Configuration", "Against", *COMPARISON_HEADER]
+    return Table("comparisons", caption, header, body, labels=2, section="Comparisons")
 
 
 def _settings(results: Results) -> Table:
@@ -128,9 +152,8 @@ def _settings(results: Results) -> Table:
     manifest, rows = results.manifest, results.with_role("design", "base", "winner")
     named = {*manifest.grid, *(name for row in rows for name in (*row.swept, *row.suggested))}
     body = [[results.name_of(row), text] for row in rows if (text := results.settings_of(row, without=named))]
-    return Table(
-        SETTINGS, "The rows also differ in these settings.", ["Configuration", "Settings"], body, [False, False]
-    )
+    caption, header = "The rows also differ in these settings.", ["Configuration", "Settings"]
+    return Table("settings", caption, header, body, labels=2)
 
 
 def _other_metrics(results: Results) -> Table:
@@ -143,8 +166,8 @@ def _other_metrics(results: Results) -> Table:
         [results.name_of(row), *(wording.number(name, e.mean) if e else "–" for name, e in zip(metrics, line))]
         for row, line in zip(rows, means)
     ]
-    header, numeric = ["Configuration", *map(wording.title, metrics)], [False, *[True] * len(metrics)]
-    return Table("other_metrics", "The other metrics, as means over seeds.", header, body, numeric)
+    header = ["Configuration", *map(wording.title, metrics)]
+    return Table("other_metrics", "The other metrics, as means over seeds.", header, body, labels=1)
 
 
 def _shaped(results: Results, metric: str) -> Table:
@@ -161,7 +184,7 @@ def _shaped(results: Results, metric: str) -> Table:
     for row in rows:
         for point in row.points:
             values = {"method": row.method, **row.params, **row.coordinates, **point}
-            side, top = (tuple(_shown(values.get(name)) for name in names) for names in (down, across))
+            side, top = (tuple(shown(values.get(name)) for name in names) for names in (down, across))
             places.setdefault(side, {})[top] = row
     tops = list({top: None for line in places.values() for top in line})
 
@@ -177,17 +200,17 @@ def _shaped(results: Results, metric: str) -> Table:
     header += [" / ".join([*group, word]) for group in groups for word in ("Mean", "Spread")]
     body = []
     for side, line in places.items():
-        cells = [*side, *(_value(results, line[top], metric) if top in line else "–" for top in tops)]
+        cells = [*side, *(score_text(results, line[top], metric) if top in line else "–" for top in tops)]
         for members in groups.values():
             means = [mean for top in members if top in line and (mean := line[top].mean(metric)) is not None]
             whole = len(means) == len(members)
             cells += [wording.number(metric, summary(means)) if whole else "–" for summary in (fmean, pstdev)]
         body.append(cells)
     subject = f"{wording.title(metric)} by {' and '.join(across)}" if across else wording.title(metric)
-    caption = f"{subject}. {_caption(results, rows)}"
+    caption = f"{subject}. {seeds_caption(results, rows)}"
     if groups:
         caption += f" Spread: the standard deviation across {report['across']}."
-    return Table(metric, caption, header, body, [index >= len(down) for index in range(len(header))])
+    return Table(metric, caption, header, body, labels=len(down), section="Results")
 
 
 def _trials(results: Results) -> Table:
@@ -200,10 +223,11 @@ def _trials(results: Results) -> Table:
         ranked = sorted((sign * v[0], row.trial, row) for row in trials if (v := objective_values(results, row)))
         for *_, row in [item for item in ranked if item[2].id in front] if front else ranked[:_TRIALS_SHOWN]:
             scores = [
-                _shown(row.params[name]) if name in row.params else _value(results, row, name) for name in objectives
+                shown(row.params[name]) if name in row.params else score_text(results, row, name) for name in objectives
             ]
-            body.append([str(row.trial), *(_shown(row.coordinates[name]) for name in columns), *scores])
-    caption = "The Pareto front." if front else f"The best {_TRIALS_SHOWN} trials of each search."
+            body.append([str(row.trial), *(shown(row.coordinates[name]) for name in columns), *scores])
+    caption = "The Pareto front." if front else f"The best {_TRIALS_SHOWN} trials of each search; summary.csv has all."
     header = ["Trial", *columns, *map(wording.title, objectives)]
-    numeric = [index == 0 or index > len(columns) for index in range(len(header))]
-    return Table("trials", f"{caption} Trials have no test scores.", header, body, numeric)
+    return Table(
+        "trials", f"{caption} Trials have no test scores.", header, body, labels=1 + len(columns), section="Search"
+    )

@@ -14,8 +14,8 @@ _INDEX = ".winners"
 """Lists the files that were written here, since a user's own copies may lie beside them."""
 
 
-def write_winners(manifest: Manifest, folder: Path) -> None:
-    """`best.yaml`, or with several searches `best-NAME.yaml` for each. Running one trains nothing new."""
+def winner_files(manifest: Manifest, folder: Path) -> dict[str, tuple[str, str]]:
+    """By each winner's id, the stem and the text of its file: `best`, or with several searches `best-NAME`."""
     winners = [row for row in manifest.rows if row.role == "winner"]
     apart = [name for name in ["variant", *manifest.grid] if len({repr(w.coordinates.get(name)) for w in winners}) > 1]
     files: dict[str, str] = {}
@@ -35,6 +35,12 @@ def write_winners(manifest: Manifest, folder: Path) -> None:
         }
         text = yaml_file.dump(rebase(document, Path(manifest.folder), folder))
         files[stem] = f"# The winner of the search (trial {row.trial}), with the fresh seeds that confirmed it.\n{text}"
+    return {row.id: file for row, file in zip(winners, files.items())}
+
+
+def write_winners(manifest: Manifest, folder: Path) -> None:
+    """Running one of these files trains nothing new."""
+    files = dict(winner_files(manifest, folder).values())
     index = folder / _INDEX
     written_before = index.read_text(encoding="utf-8", errors="replace").split() if index.exists() else []
     stale = set(written_before) - files.keys()

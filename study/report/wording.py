@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
+from math import ceil
 
 from dglmodels.metrics import METRICS
-from study.report.statistics import Estimate
+from study.report.statistics import Comparison, Estimate
 
 _WORDS = {"val": "validation", "f1": "F1", "ms": "(ms)", "mb": "(MB)", "pc1": "PC1", "pc2": "PC2", "pc3": "PC3"}
 
@@ -68,3 +70,31 @@ def p_value(value: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def gap(metric: str, estimate: Estimate) -> str:
+    """The size of a difference, such as `3.2 ± 0.4 points`."""
+    text = with_spread(metric, Estimate(estimate.count, abs(estimate.mean), estimate.std, estimate.margin))
+    return f"{text} points" if in_percent(metric) else text
+
+
+def verdict(metric: str, comparison: Comparison, margin: float | None = None) -> str:
+    """An open one says what would settle it. `margin` is the difference that does not matter."""
+    bound = comparison.bound
+    if bound is None or comparison.is_resolved:
+        return comparison.verdict
+    if margin is not None and bound <= margin:
+        return f"{comparison.verdict}; within {margin * scale(metric):g}{' points' if in_percent(metric) else ''}"
+    if seeds := comparison.seeds_to_resolve:
+        return f"{comparison.verdict}; about {seeds} would do"
+    rounded_up = ceil(1000 * bound - 1e-9) / 1000 if in_percent(metric) else bound
+    return f"{comparison.verdict}; within {difference(metric, rounded_up)}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def size(count: int) -> str:
+    """Of so many bytes."""
+    return f"{count / 2**30:,.1f} GB" if count >= 2**30 else f"{count / 2**20:,.1f} MB"

@@ -39,6 +39,7 @@ class SearchRows:
                 first_score=trial.first_scores and trial.first_scores.objectives[0],
                 borrowed_from=trial.borrowed_from,
                 sampler_state=trial.sampler_state,
+                rung_keys=self._rung_keys(trial),
             )
 
     def crown(self, winner: Trial) -> list[Cell]:
@@ -58,6 +59,15 @@ class SearchRows:
             dead_ends=dead_ends(blueprint.resolver, settings, winner.configuration, ends, self._goals.allow),
         )
         return [*base_cells, *winner_cells]
+
+    def _rung_keys(self, trial: Trial) -> list[str]:
+        """Only a paused rung has results of its own. Its tasks' checkpoints lie under the keys of the whole ones."""
+        first = self._ladder.rungs[0]
+        if not first.is_paused or trial.borrowed_from:
+            return []
+        if trial.level == 0:
+            return [task.pause.whole_key for cell in trial.cells for task in cell.tasks if task.pause]
+        return [key for cell in self._ladder.cells(trial.configuration, first) for key in cell.keys.values()]
 
     def _add(self, configuration: Configuration, cells: Sequence[Cell], **fields: Any) -> None:
         row = self._blueprint.row(self._slot, configuration, cells, **fields)

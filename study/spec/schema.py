@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
 from dglmodels.metrics import LEARNING_TASKS, METRICS
 
@@ -18,6 +18,17 @@ def _no_flag(value: Any) -> Any:
 
 def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def _pairs(value: Any) -> Any:
+    """One pair needs no list around it."""
+    if value is None or (isinstance(value, str) and value.strip().lower() == "all"):
+        return value and "all"
+    is_one_pair = isinstance(value, list) and not any(isinstance(item, list) for item in value)
+    pairs = [value] if is_one_pair and value else value
+    if not isinstance(pairs, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+        raise ValueError("must be `all`, or a list of pairs such as [[joint, shuffled]]")
+    return [[dict(side) if isinstance(side, Mapping) else str(side) for side in pair] for pair in pairs]
 
 
 Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -158,6 +169,12 @@ class Report(Section):
     metrics: Names | None = Field(
         default=None, description="A table for each; default: the study's metric on test nodes"
     )
+    compare: Annotated[Any, AfterValidator(_pairs)] = Field(
+        default=None, description="Further comparisons: `all`, or pairs such as `[[joint, shuffled]]`"
+    )
+    margin: Annotated[Number, Field(gt=0)] | None = Field(
+        default=None, description="A difference under this does not matter: in points, or in the unit of an error"
+    )
 
 
 class StudyFile(Section):
@@ -180,4 +197,7 @@ class StudyFile(Section):
     ablation: dict[str, dict[str, Any]] = Field(default={}, description="Named variants, each compared with the first")
     search: Search | None = None
     report: Report = Report()
+    experiment: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
+        default=None, description="MLflow's experiment. Default: MLFLOW_EXPERIMENT_NAME, or else the study's name"
+    )
     max_cells: Count = Field(default=100_000, description="A larger study is refused")

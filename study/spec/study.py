@@ -264,3 +264,11 @@ def _check_report(study: Study, problems: Problems) -> None:
                 problems.add(f"report.{key}", f"is not varied by this study.{did_you_mean(name, known)}", name)
     if report.across and report.across not in (report.columns or ()):
         problems.add("report.across", "must be one of `report.columns`.", report.across)
+    sides = [] if report.compare in (None, "all") else [side for pair in report.compare for side in pair]
+    for side in sides:
+        if isinstance(side, str) and side not in study.ablation:
+            hint = did_you_mean(side, study.ablation) or " Name a grid's values as in {backbone.model: gcn}."
+            problems.add("report.compare", f"is no variant of this study.{hint}", side)
+        for name in () if isinstance(side, str) else side:
+            if name not in study.varied:
+                problems.add("report.compare", f"is not varied by this study.{did_you_mean(name, study.varied)}", name)

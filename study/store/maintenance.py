@@ -1,15 +1,11 @@
-"""Merging results folders, and freeing space."""
+"""Merging results folders."""
 
 from __future__ import annotations
 
-import re
-import shutil
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from dglmodels.files import PARTIAL
 from study.errors import StudyError
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
@@ -23,6 +19,11 @@ def merge(target: Path, sources: Iterable[Path], say: Callable[[str], None]) -> 
             raise StudyError(f"{store.results} is not a results folder: it has no store")
     ours = Store(target)
     ours.create()
+    with ours.cleaning():  # the copies belong to no study until the manifests have followed
+        return _copy_results(ours, stores), _copy_manifests(target, stores, say)
+
+
+def _copy_results(ours: Store, stores: Iterable[Store]) -> int:
     copied = 0
     for store in stores:
         for key in store.keys():  # noqa: SIM118
@@ -31,6 +32,10 @@ def merge(target: Path, sources: Iterable[Path], say: Callable[[str], None]) -> 
             if record and wanted and (tensors := store.tensors(key)) is not None:
                 ours.put(replace(record, tensors=tensors))
                 copied += 1
+    return copied
+
+
+def _copy_manifests(target: Path, stores: Iterable[Store], say: Callable[[str], None]) -> list[str]:
     manifests = [theirs.manifest() for store in stores for theirs in StudyFolder.all_in(store.results)]
     names: dict[str, None] = {}
     for manifest in sorted(manifests, key=lambda manifest: manifest.created):
@@ -42,27 +47,4 @@ def merge(target: Path, sources: Iterable[Path], say: Callable[[str], None]) -> 
             else:
                 folder.save(manifest)
         names[manifest.name] = None
-    return copied, list(names)
-
-
-def leftovers(results: Path) -> Iterator[Path]:
-    """Half-written files of crashed runs. Checkpoints stay: they are hours of training."""
-    folders = [results / "store", *(folder.path for folder in StudyFolder.all_in(results))]
-    for path in [*results.glob(f"*{PARTIAL}"), *(path for folder in folders for path in folder.rglob(f"*{PARTIAL}"))]:
-        if re.fullmatch("[0-9a-f]{32}", path.stem) and time.time() - path.stat().st_mtime > 600:
-            yield path
-
-
-def remove(paths: Iterable[Path], dry_run: bool) -> int:
-    """Returns the bytes freed."""
-    freed = 0
-    for path in list(paths):
-        is_folder = path.is_dir() and not path.is_symlink()
-        freed += sum(file.lstat().st_size for file in (path.rglob("*") if is_folder else [path]))
-        if dry_run:
-            continue
-        if is_folder:
-            shutil.rmtree(path)
-        else:
-            path.unlink()
-    return freed
+    return list(names)

@@ -55,6 +55,8 @@ class Row(BaseModel):
     dead_ends: list[tuple[str, float]] = []
     """Parameters, each with an end of its range beyond which this configuration would be impossible."""
     sampler_state: dict[str, Any] = {}
+    rung_keys: list[str] = []
+    """What a trial needs beside its cells: its results on lower rungs, and the checkpoints that it goes on from."""
 
     @property
     def id(self) -> str:
@@ -108,6 +110,8 @@ class Manifest(BaseModel):
     notes: list[str]
     search: SearchNotes | None = None
     rows: list[Row] = Field(default=[], validation_alias="entries", serialization_alias="entries")
+    class_names: dict[str, list[str]] = {}
+    """For each data set."""
     faults: dict[str, str] = {}
     """Transient failures by key, from the last run that tried each."""
 
@@ -117,6 +121,15 @@ class Manifest(BaseModel):
         return filled < self.places or any(
             row.role == "design" and len(row.cells) < len(self.seeds) for row in self.rows
         )
+
+    @property
+    def experiment(self) -> str | None:
+        """The MLflow experiment that the study file names."""
+        return str(self.document["experiment"]) if "experiment" in self.document else None
+
+    def needed_keys(self) -> set[str]:
+        of_cells = {key for row in self.rows for keys in row.cells.values() for key in keys.values()}
+        return of_cells | {key for row in self.rows for key in row.rung_keys}
 
     def continues(self, other: Manifest) -> bool:
         """Whether both come from the same study, code and data, so that their rows may stand in one table."""
@@ -146,6 +159,7 @@ class Manifest(BaseModel):
             "rows": list(rows.values()),
             "faults": {key: fault for key, fault in earlier.faults.items() if key not in tried} | self.faults,
             "notes": list(dict.fromkeys(earlier.notes + self.notes)),
+            "class_names": earlier.class_names | self.class_names,
             "sources": earlier.sources | self.sources,
             "created": earlier.created,
         }

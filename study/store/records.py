@@ -12,6 +12,8 @@ from dglmodels.spec.output import Curve
 from study.usercode.snapshot import Access
 
 OUT_OF_MEMORY = "out of memory"
+PREDICTIONS = "study.predictions"
+"""The tensor in which a stage of one's own keeps the outputs that it scored. Later stages do not get it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +24,8 @@ class Record:
     traceback: str | None = None
     metrics: Mapping[str, float] = field(default_factory=dict)
     curves: Mapping[str, Curve] = field(default_factory=dict)
+    test_counts: Mapping[str, list[list[int]]] = field(default_factory=dict)
+    """See `Labels.test_counts`."""
     seconds: float = 0.0
     """Its share of its pack's time."""
     peak_bytes: int | None = None
@@ -43,7 +47,7 @@ class Record:
 
     def brief(self) -> Record:
         """Without its large parts, for keeping many in memory."""
-        return replace(self, curves={}, place={}, tensors=None, state=None, accesses={})
+        return replace(self, curves={}, test_counts={}, place={}, tensors=None, state=None, accesses={})
 
 
 def cell_metrics(records: Sequence[Record]) -> dict[str, float]:

@@ -55,7 +55,8 @@ class Store:
             if [stat.st_size, stat.st_mtime_ns] != about["stamp"] and self.tensors(key) is None:
                 return None
         fields = stored["record"]
-        return Record(**fields | {"curves": {name: Curve(**curve) for name, curve in fields["curves"].items()}})
+        curves = {name: Curve(**curve) for name, curve in fields["curves"].items()}
+        return Record(**fields | {"curves": curves}, test_counts=stored.get("test_counts", {}))
 
     def tensors(self, key: str) -> bytes | None:
         """The checked bytes of the record's safetensors file."""
@@ -77,12 +78,26 @@ class Store:
             about = {"sha256": hashlib.sha256(record.tensors).hexdigest(), "stamp": [stat.st_size, stat.st_mtime_ns]}
         fields = {name: getattr(record, name) for name in _STORED_FIELDS}
         fields["curves"] = {name: vars(curve) for name, curve in record.curves.items()}
-        write_sealed(self._path(record.key, ".json"), {"record": fields, "tensors": about})
+        stored = {"record": fields, "tensors": about, "test_counts": record.test_counts}
+        write_sealed(self._path(record.key, ".json"), stored)
         self.drop_checkpoint(record.key)
 
     def keys(self) -> Iterator[str]:
-        paths = (self.folder / "tasks").glob("*/*.json")
-        return (path.stem for path in paths if re.fullmatch("[0-9a-f]{32}", path.stem))
+        return (path.stem for path in self.files() if path.suffix == ".json")
+
+    def files(self) -> Iterator[Path]:
+        """Those of all records and checkpoints. Each is named by its key."""
+        patterns = ("tasks/*/*.json", "tasks/*/*.safetensors", "checkpoints/*.checkpoint")
+        paths = (path for pattern in patterns for path in self.folder.glob(pattern))
+        return (path for path in paths if re.fullmatch("[0-9a-f]{32}", path.stem))
+
+    def files_of(self, key: str) -> list[Path]:
+        """Whether or not they exist."""
+        return [self._path(key, ".json"), self._path(key, ".safetensors"), self._checkpoint_path(key)]
+
+    def cleaning(self) -> FileLock:
+        """It is held while unused results are removed."""
+        return FileLock(self.folder / "clean.lock")
 
     def checkpoint(self, key: str) -> bytes | None:
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +25,13 @@ class StudyFolder:
         self._lock = self._revisions / "run.lock"
 
     @staticmethod
+    def begun_in(results: Path) -> list[StudyFolder]:
+        """Also those whose first run has not yet saved a revision."""
+        return [StudyFolder(results, path.parent.name) for path in sorted(results.glob("*/revisions"))]
+
+    @staticmethod
     def all_in(results: Path) -> list[StudyFolder]:
-        folders = (StudyFolder(results, path.parent.name) for path in sorted(results.glob("*/revisions")))
-        return [folder for folder in folders if folder.revisions()]
+        return [folder for folder in StudyFolder.begun_in(results) if folder.revisions()]
 
     @staticmethod
     def existing(results: Path, name: str) -> StudyFolder:
@@ -40,6 +44,10 @@ class StudyFolder:
 
     def revisions(self) -> list[int]:
         return sorted(int(path.stem) for path in self._revisions.glob("*.json") if path.stem.isdigit())
+
+    def files_of(self, revision: int) -> list[Path]:
+        """Its manifest, and the folder of its report, which may not exist."""
+        return [self._revisions / f"{revision}.json", self._revisions / str(revision)]
 
     def manifest(self, revision: int | None = None) -> Manifest:
         if revision is not None and revision not in self.revisions():
@@ -101,6 +109,13 @@ class StudyFolder:
 
     def set_state(self, **state: Any) -> None:
         write_atomically(self._revisions / "state.json", json.dumps(state))
+
+    def note_failure(self, error: OSError, command: str) -> None:
+        """The state is overwritten in place, since a full disk has no room for a new file."""
+        state = json.dumps({"state": "stopped", "reason": error.strerror or str(error), "command": command})
+        with suppress(OSError), (self._revisions / "state.json").open("r+") as file:
+            file.write(state)
+            file.truncate()
 
     def read(self, revision: int) -> Manifest | None:
         """None if it is damaged."""

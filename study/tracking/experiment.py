@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
 from study.digest import digest
+from study.store.manifest import Manifest
+from study.tracking.view import runs_page
 
+NOTE = "mlflow.note.content"
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
+
+
+def experiment_name(manifest: Manifest) -> str:
+    return manifest.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or manifest.name
 
 
 def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
@@ -21,7 +29,7 @@ def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
         experiment = _after_a_move(client, experiment, location)
     if experiment is None:
         try:
-            return str(client.create_experiment(name, location, _KIND))
+            return _create(client, name, location)
         except MlflowException:  # another process was faster, or the server is at fault
             if (experiment := client.get_experiment_by_name(name)) is None:
                 raise
@@ -29,9 +37,16 @@ def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
     return str(experiment.experiment_id)
 
 
-def has_moved(client: Any, name: str, artifacts: Path) -> bool:
-    experiment = client.get_experiment_by_name(name)
-    return experiment is not None and _is_elsewhere(experiment.artifact_location, _location(name, artifacts))
+def is_in_place(client: Any, manifest: Manifest, artifacts: Path) -> bool:
+    """Whether the study has an experiment, and the results folder has not moved since."""
+    experiment = client.get_experiment_by_name(name := experiment_name(manifest))
+    return experiment is not None and not _is_elsewhere(experiment.artifact_location, _location(name, artifacts))
+
+
+def _create(client: Any, name: str, location: str | None) -> str:
+    experiment = str(client.create_experiment(name, location, _KIND))
+    client.set_experiment_tag(experiment, NOTE, f"[The runs with their scores]({runs_page(experiment)})")
+    return experiment
 
 
 def _location(name: str, artifacts: Path) -> str:

@@ -5,18 +5,15 @@ from __future__ import annotations
 import logging
 import os
 import re
-import sqlite3
-import uuid
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from filelock import FileLock
 
-from dglmodels.files import atomically
 from study.environment import environment
+from study.tracking.database import prepare, sqlite_uri
 
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
@@ -26,10 +23,13 @@ _CREDENTIALS = re.compile(r"(?<=://)([^/\s]*)@")
 
 
 class Server:
-    def __init__(self, results: Path) -> None:
+    def __init__(self, results: Path, say: Callable[[str], None]) -> None:
+        self._say = say
         self.remote = os.environ.get("MLFLOW_TRACKING_URI") or None
         self.database, self.artifacts = results / "mlflow.db", results / "mlartifacts"
-        self.uri = self.remote or _sqlite_uri(self.database)
+        self.own_artifacts = None if self.remote else self.artifacts
+        """None where a server has its own place for them."""
+        self.uri = self.remote or sqlite_uri(self.database)
         self._lock = results / "store" / "mlflow.lock"
 
     @property
@@ -60,50 +60,6 @@ class Server:
         if self.remote:
             return mlflow.MlflowClient(self.uri)
         with FileLock(self._lock), environment(_NO_POOL):
-            if not _has_tables(self.database):
-                self._create_database()
+            if backup := prepare(self.database):
+                self._say(f"note: MLflow's database was migrated to {mlflow.__version__}. The old one is {backup}")
             return mlflow.MlflowClient(self.uri)
-
-    def _create_database(self) -> None:
-        """MLflow creates its tables in many steps, so that happens under another name."""
-        import mlflow
-
-        if self.database.exists():
-            self.database.replace(self.database.with_name(f"mlflow.db.damaged-{uuid.uuid4().hex[:8]}"))
-        self.database.with_name("mlflow.db-journal").unlink(missing_ok=True)
-        with atomically(self.database) as partial, _without_waiting_for_the_disk(partial):
-            mlflow.MlflowClient(_sqlite_uri(partial))
-
-
-def _has_tables(database: Path) -> bool:
-    """A missing, empty or damaged file has none."""
-    if not database.exists():
-        return False
-    try:
-        with closing(sqlite3.connect(database, timeout=60)) as connection:
-            (entries,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
-            return bool(entries)
-    except sqlite3.OperationalError:  # it is locked or unreadable, which is no damage
-        raise
-    except sqlite3.DatabaseError:
-        return False
-
-
-@contextmanager
-def _without_waiting_for_the_disk(database: Path) -> Iterator[None]:
-    """Each of hundreds of migrations would wait, although the file only counts once it is renamed."""
-    from sqlalchemy import Engine, event
-
-    def on_connect(connection: Any) -> None:
-        if database.name in str(connection.engine.url):
-            connection.connection.execute("PRAGMA synchronous = OFF")
-
-    event.listen(Engine, "engine_connect", on_connect)
-    try:
-        yield
-    finally:
-        event.remove(Engine, "engine_connect", on_connect)
-
-
-def _sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{re.sub('[%?#]', lambda match: quote(match[0]), str(path))}"

@@ -15,12 +15,13 @@ from study.tracking.server import Server
 
 _SECONDS_FOR_WORKERS_TO_START = 3.0
 _SECONDS_BETWEEN_UPDATES = 30
+_SECONDS_BETWEEN_LINES = 2
 
 
 class Tracker:
     def __init__(self, store: Store, store_id: str, say: Callable[[str], None]) -> None:
         self._store, self._store_id, self._say = store, store_id, say
-        self._server = Server(store.results)
+        self._server = Server(store.results, say)
         self.shown_uri = self._server.shown_uri
         self._stopped, self._busy = threading.Event(), threading.Lock()
 
@@ -49,7 +50,7 @@ class Tracker:
         try:
             with self._busy:
                 mirror = self._mirror(results)
-                mirror.update(final=True)
+                mirror.update(final=True, on_progress=self._progress())
                 return mirror.experiment
         except Exception as error:
             cause = self._server.redact(" ".join(str(error).split()))[:300]
@@ -57,5 +58,15 @@ class Tracker:
             return None
 
     def _mirror(self, results: Results) -> Mirror:
-        server = self._server
-        return Mirror(server.client(), results, self._store_id, None if server.remote else server.artifacts)
+        return Mirror(self._server, results, self._store_id)
+
+    def _progress(self) -> Callable[[int, int], None]:
+        said_at = time.monotonic()
+
+        def say_now_and_then(done: int, total: int) -> None:
+            nonlocal said_at
+            if time.monotonic() - said_at > _SECONDS_BETWEEN_LINES:
+                self._say(f"MLflow: {done:,} of {total:,} runs written")
+                said_at = time.monotonic()
+
+        return say_now_and_then

@@ -9,19 +9,21 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import psutil
 
 from study.errors import RunError, StudyError
+from study.tracking.app import DATABASE_VARIABLE
 from study.tracking.server import QUIET, Server
-from study.tracking.view import VIEW
 
 DEFAULT_PORT = 5000
 
 
-def runs_page(base: str, experiment: str) -> str:
-    return f"{base.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+def remembers_views() -> bool:
+    """MLflow finds `app.py` only where this package is installed."""
+    return bool(entry_points(group="mlflow.app", name="study"))
 
 
 def free_port(wanted: int | None) -> int:
@@ -47,12 +49,11 @@ def serving(server: Server, port: int, log: Path) -> Iterator[subprocess.Popen[b
         "--default-artifact-root",
         server.artifacts.as_uri(),
     ]
-    command += ["--uvicorn-opts", "--log-level warning"]
+    command += ["--uvicorn-opts", "--log-level warning", *(["--app-name", "study"] if remembers_views() else [])]
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR", "PYTHONWARNINGS": "ignore"}
+    variables = os.environ | QUIET | lean | {DATABASE_VARIABLE: server.uri}
     with log.open("wb") as output:
-        process = subprocess.Popen(
-            command, env=os.environ | QUIET | lean, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-        )
+        process = subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
         yield process
     finally:

@@ -150,7 +150,10 @@ class Executor:
             self._checked_code.add(_code_of(task))
         place = self._place_of(task) | {"members": len(tasks)}
         totals = checkpoints.total_seconds(seconds)
-        records = [to_record(*each, peak[0], place) for each in zip(tasks, outputs, totals)]
+        records = [
+            to_record(each, pack, member, outputs[member], totals[member], peak[0], place)
+            for member, each in enumerate(tasks)
+        ]
         state = pack.trainer.paused_state
         if not (state and task.keeps_state):
             return records

@@ -11,17 +11,27 @@ import torch
 from safetensors.torch import save
 
 from dglmodels.spec.output import Curve, Output
+from dglmodels.task import Pack
 from study.parcel import PlannedTask
-from study.store.records import Record
+from study.store.records import PREDICTIONS, Record
 
 
-def to_record(task: PlannedTask, output: Output, seconds: float, peak: int | None, place: Mapping[str, Any]) -> Record:
+def to_record(
+    task: PlannedTask,
+    pack: Pack,
+    member: int,
+    output: Output,
+    seconds: float,
+    peak: int | None,
+    place: Mapping[str, Any],
+) -> Record:
     """A metric or a tensor that is not finite fails the task."""
     metrics = {str(name): float(value) for name, value in output.metrics.items()}
-    tensors = {
-        name: torch.as_tensor(value).detach().to("cpu", copy=True).contiguous()
-        for name, value in output.tensors.items()
-    }
+    predictions = pack.labels.scorings.behind(metrics, member) if pack.has_read_labels else None
+    kept = dict(output.tensors)
+    if predictions is not None and not task.function.startswith("dglmodels."):  # built-in stages store their model
+        kept[PREDICTIONS] = predictions
+    tensors = {name: torch.as_tensor(value).detach().to("cpu", copy=True).contiguous() for name, value in kept.items()}
     not_finite = [name for name, value in metrics.items() if not math.isfinite(value)]
     not_finite += [name for name, tensor in tensors.items() if not tensor.isfinite().all()]
     error = output.failure or (f"diverged: {not_finite[0]} is not finite" if not_finite else None)
@@ -31,6 +41,7 @@ def to_record(task: PlannedTask, output: Output, seconds: float, peak: int | Non
         error=error,
         metrics={} if error else metrics,
         curves={name: _finite_points(curve) for name, curve in output.curves.items()},
+        test_counts={} if error or predictions is None else pack.labels.test_counts(predictions, member),
         seconds=seconds,
         peak_bytes=peak,
         place=place,

@@ -22,6 +22,7 @@ from dglmodels.task import Pack
 from dglmodels.training.labels import Labels
 from dglmodels.training.loop import Checkpoints, Trainer
 from study.parcel import DataSpec, Parcel, PlannedTask
+from study.store.records import PREDICTIONS
 from study.worker.data import DataCache
 
 
@@ -81,7 +82,9 @@ class _DeclaredData:
     def _input(self, key: str) -> Weights:
         if key not in self._inputs:
             stored = load(bytes(self._parcel.inputs[key]))
-            self._inputs[key] = {name: tensor.to(self._device) for name, tensor in stored.items()}
+            self._inputs[key] = {
+                name: tensor.to(self._device) for name, tensor in stored.items() if name != PREDICTIONS
+            }
         return self._inputs[key]
 
     def _spec(self, part: str) -> DataSpec:

@@ -101,8 +101,10 @@ def test_population_based_training_hands_on_checkpoints(method, graph, tmp_path,
 
 @pytest.mark.system
 @every_method
-def test_optuna_searches_and_mlflow_logs_each_step(method, graph, tmp_path, ray_here):
+def test_optuna_searches_and_mlflow_logs_each_step(method, graph, tmp_path, ray_here, monkeypatch):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_ID"):  # Tune's callback sets them for good
+        monkeypatch.setenv(name, "")
     client = mlflow.MlflowClient(uri)
     experiment = client.create_experiment("own", artifact_location=str(tmp_path / "artifacts"))
     space, logger = {METHODS[method][1]: tune.loguniform(1e-3, 1e-1)}, MLflowLoggerCallback(uri, experiment_name="own")

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from math import ceil
-from typing import Any
+from math import ceil, inf
+from typing import Any, TypeVar
 
 import matplotlib
 from matplotlib.figure import Figure
+from rich.cells import cell_len
 
+from dglmodels.metrics import METRICS
+from study.report import wording
+from study.report.figures.fonts import Fonts
 from study.report.findings import is_numeric
 from study.report.results import Results
 from study.spec.yaml_file import inline
@@ -31,7 +36,12 @@ _STYLE: Any = {
     "grid.color": "#ececec",
     "legend.frameon": False,
     "pdf.fonttype": 42,
+    "svg.fonttype": "path",
+    "svg.hashsalt": "",
 }
+_PIXELS_AN_INCH = 105
+_LETTERS_AN_INCH = 13
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -41,12 +51,27 @@ class Picture:
     caption: str
     png: bytes
     pdf: bytes
+    svg: bytes | None
+    """Only where this machine lacks a font, so that the reader's browser draws the letters."""
+    width: int
+    """On a page, in pixels."""
 
 
 @contextmanager
-def style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+def style(fonts: Fonts) -> Iterator[None]:
+    settings = _STYLE | {"font.family": fonts.families}
+    if len(fonts.families) > 1:
+        settings["pdf.fonttype"] = 3  # only TrueType fonts can be embedded whole
+    if not fonts.has_every_letter:
+        settings["svg.fonttype"] = "none"
+    with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore", category=UserWarning):
         yield
+
+
+def pages(name: str, items: Sequence[Item], most: int) -> Iterator[tuple[str, Sequence[Item]]]:
+    """What is too much for one figure goes on in `NAME-2`, and so on."""
+    for number, start in enumerate(range(0, len(items), most), 1):
+        yield name if number == 1 else f"{name}-{number}", items[start : start + most]
 
 
 def panels(count: int, columns: int, height: float = 2.7, width: float = 3.9) -> tuple[Figure, list[Any]]:
@@ -57,13 +82,37 @@ def panels(count: int, columns: int, height: float = 2.7, width: float = 3.9) ->
 
 
 def finish(figure: Figure, name: str, section: str, caption: str) -> Picture:
-    png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=150)
+    def saved(kind: str, **options: Any) -> bytes:
+        figure.savefig(content := io.BytesIO(), format=kind, **options)
+        return content.getvalue()
+
+    png = saved("png", dpi=150)
     figure.set_layout_engine("none")  # the layout is found once
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Picture(
-        re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:80], section, caption, png.getvalue(), pdf.getvalue()
-    )
+    pdf = saved("pdf", metadata={"CreationDate": None})
+    svg = saved("svg", metadata={"Date": None}) if matplotlib.rcParams["svg.fonttype"] == "none" else None
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:80]
+    return Picture(stem, section, caption, png, pdf, svg, round(_PIXELS_AN_INCH * figure.get_figwidth()))
+
+
+def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """Above the panels. The figure grows to hold it."""
+    columns = 2 if max(map(len, labels)) <= _LETTERS_AN_INCH * figure.get_figwidth() / 2 - 8 else 1
+    texts = [wrapped(label, int(_LETTERS_AN_INCH * figure.get_figwidth()) - 8) for label in labels]
+    figure.legend(handles, texts, loc="outside upper center", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + 0.19 * ceil(sum(text.count("\n") + 1 for text in texts) / columns))
+
+
+def keep_within_scores(axes: Any, metric: str) -> None:
+    """An interval over few seeds may reach past what a score can be."""
+    low, high = axes.get_ylim()
+    if wording.in_percent(metric):
+        possible = 0.0, 100.0
+    elif name := wording.metric_in(metric):
+        possible = (-inf, 1.0) if METRICS[name].sign > 0 else (0.0, inf)
+    else:
+        return
+    if low < possible[1] and high > possible[0]:
+        axes.set_ylim(max(low, possible[0]), min(high, possible[1]))
 
 
 def intervals(results: Results) -> str:
@@ -75,8 +124,9 @@ def intervals(results: Results) -> str:
     )
 
 
-def shortened(text: str, length: int = 48) -> str:
-    return text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
+def wrapped(text: str, width: int = 48) -> str:
+    """A wide letter counts twice."""
+    return textwrap.fill(text, max(width * len(text) // max(cell_len(text), 1), 1))
 
 
 def lay_out_values(axes: Any, values: Sequence[Any]) -> dict[str, float]:
@@ -94,9 +144,9 @@ def lay_out_values(axes: Any, values: Sequence[Any]) -> dict[str, float]:
     else:
         places = {inline(value): float(index) for index, value in enumerate(distinct)}
         axes.set_xlim(-0.5, len(places) - 0.5)
-    labelled = list(places.items())[:: ceil(len(places) / 9)]
+    labelled = list(places.items())[:: ceil(len(places) / (9 if is_numeric(distinct) else 24))]
     crowded = sum(len(name) + 2 for name, _ in labelled) > 48
     slanted = {"rotation": 30, "ha": "right"} if crowded else {}
-    axes.set_xticks([place for _, place in labelled], [shortened(name, 24) for name, _ in labelled], **slanted)
+    axes.set_xticks([place for _, place in labelled], [wrapped(name, 24) for name, _ in labelled], **slanted)
     axes.minorticks_off()
     return places

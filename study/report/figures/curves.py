@@ -10,19 +10,27 @@ import numpy as np
 
 from dglmodels.spec.output import Curve
 from study.report import wording
-from study.report.figures.canvas import COLORS, Picture, finish, intervals, panels, shortened
+from study.report.figures.canvas import (
+    COLORS,
+    Picture,
+    add_legend,
+    finish,
+    intervals,
+    keep_within_scores,
+    pages,
+    panels,
+)
 from study.report.results import Results
 from study.report.scoreboard import ScoredRow
 from study.report.statistics import Estimate
 
 _SEEDS = 10
-_MOST_DATASETS = 6
-_MOST_PANELS = 12
+_PANELS_ON_A_PAGE = 12
 
 
 def recorded_curves(results: Results) -> Iterator[Picture]:
     datasets = results.by_dataset("design", "base", "winner")
-    for number, (dataset, rows) in enumerate(list(datasets.items())[:_MOST_DATASETS], 1):
+    for number, (dataset, rows) in enumerate(datasets.items(), 1):
         chosen = _chosen(results, rows)
         curves = [results.curves(row, _SEEDS) for row in chosen]
         groups = defaultdict(list)
@@ -33,27 +41,37 @@ def recorded_curves(results: Results) -> Iterator[Picture]:
             elif not other_score:
                 groups[name.partition("/")[0]].append(name)
         for group, names in sorted(groups.items(), key=lambda item: item[0] == "training"):
-            shown = names[:_MOST_PANELS]
-            figure, axes = panels(len(shown), 2 if len(shown) in (2, 4) else 3, height=2.5, width=3.1)
-            handles: dict[int, Any] = {}
-            for panel, name in zip(axes, shown):
-                handles |= {
-                    i: _draw(panel, name, each[name], COLORS[i]) for i, each in enumerate(curves) if name in each
-                }
-            if len(chosen) > 1:
-                labels = [shortened(results.name_of(chosen[index], without=["dataset"]), 56) for index in handles]
-                figure.legend(handles.values(), labels, loc="outside upper center", ncols=2)
-                figure.set_figheight(figure.get_figheight() + 0.1 * len(labels))
-            caption = f"On {dataset}{intervals(results)}"
-            if len(chosen) < len(rows):
-                caption += " The reference and the best configurations are shown."
-            name = f"{group}-{number}-{dataset}" if len(datasets) > 1 else group
-            yield finish(figure, name, group.replace("_", " ").capitalize(), caption)
+            stem = f"{group}-{number}-{dataset[:40]}" if len(datasets) > 1 else group
+            for name, page in pages(stem, names, _PANELS_ON_A_PAGE):
+                figure, axes = panels(len(page), 2 if len(page) in (2, 4) else 3, height=2.5, width=3.1)
+                handles: dict[int, Any] = {}
+                for panel, curve in zip(axes, page):
+                    handles |= {
+                        i: _draw(panel, curve, each[curve], COLORS[i]) for i, each in enumerate(curves) if curve in each
+                    }
+                    keep_within_scores(panel, curve)
+                if len(chosen) > 1:
+                    labels = [results.name_of(chosen[index], without=["dataset"]) for index in handles]
+                    add_legend(figure, list(handles.values()), labels)
+                caption = _caption(results, dataset, chosen, len(rows), is_training=group == "training")
+                yield finish(figure, name, group.replace("_", " ").capitalize(), caption)
+
+
+def _caption(results: Results, dataset: str, chosen: Sequence[ScoredRow], rows: int, is_training: bool) -> str:
+    caption = f"On {dataset}{intervals(results)}"
+    if len(chosen) < rows:
+        which = "the best" if results.is_ranked else "the reference and the best"
+        caption += f" Of {rows:,} configurations, {which} are shown."
+    if any(len(row.cells) > _SEEDS for row in chosen):
+        caption += f" The first {_SEEDS} seeds are used."
+    return caption if is_training else f"{caption} cells.csv has the other metrics."
 
 
 def _chosen(results: Results, rows: Sequence[ScoredRow]) -> list[ScoredRow]:
     if len(rows) <= len(COLORS):
         return list(rows)
+    if results.is_ranked:
+        return sorted(rows, key=lambda row: -results.merit(row))[:4]
     ranked = sorted(rows[1:], key=lambda row: -results.merit(row))
     return [rows[0], *ranked[:3]]
 

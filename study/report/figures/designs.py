@@ -3,138 +3,139 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from study.report import wording
-from study.report.figures.canvas import COLORS, GREY, Picture, finish, intervals, lay_out_values, panels, shortened
+from study.report.effects import Average
+from study.report.figures.canvas import (
+    COLORS,
+    GREY,
+    Picture,
+    finish,
+    intervals,
+    keep_within_scores,
+    lay_out_values,
+    pages,
+    panels,
+    wrapped,
+)
 from study.report.findings import is_numeric
+from study.report.grid_report import averaged_over
 from study.report.results import Results
 from study.report.scoreboard import ScoredRow
 from study.spec.yaml_file import inline
 
 _MOST_DIFFERENCES = 48
-_MOST_DATASETS = 8
+_CHARTS_ON_A_PAGE = 6
+
+Line = Sequence[tuple[Any, Average]]
+"""The values of an axis, each with its scores."""
+
+
+@dataclass(frozen=True)
+class _Chart:
+    dataset: str
+    lines: Mapping[str, Line]
+    note: str = ""
 
 
 def sensitivity_curves(results: Results) -> Iterator[Picture]:
-    metrics = list(dict.fromkeys([results.selection_metric, results.score_metric]))
-    swept = [name for row in results.rows for name in row.swept]
-    for name in dict.fromkeys(swept or results.manifest.grid):
-        lines = {dataset: _lines(results, rows, name) for dataset, rows in results.by_dataset("design").items()}
-        lines = dict([(dataset, found) for dataset, found in lines.items() if found][:_MOST_DATASETS])
-        if not lines or name == "dataset":
-            continue
-        figure, axes = panels(len(lines) * len(metrics), len(metrics), width=4.5)
-        for index, (dataset, series) in enumerate(lines.items()):
-            for panel, metric in zip(axes[index * len(metrics) :], metrics):
-                handles = _draw_lines(panel, series, name, metric)
-                panel.set(xlabel=name, ylabel=wording.title(metric), title=shortened(dataset))
-            if len(series) > 1:
-                panel.legend(handles, map(shortened, series), loc="upper left", bbox_to_anchor=(1, 1))
-        yield finish(figure, f"sensitivity-{name}", "Sensitivity", f"The effect of {name}{intervals(results)}")
+    metrics, swept = results.leading_metrics, [name for row in results.rows for name in row.swept]
+    for axis in dict.fromkeys(swept or results.manifest.grid):
+        charts = [chart for dataset in results.grids for chart in _charts(results, dataset, axis)]
+        for name, page in pages(f"sensitivity-{axis}", charts, _CHARTS_ON_A_PAGE):
+            legends = [[wrapped(label, 30) for label in chart.lines] for chart in page]
+            legend_lines = max(sum(label.count("\n") + 1 for label in labels) for labels in legends)
+            width = 5.2 if legend_lines > 1 else 4.5
+            figure, axes = panels(len(page) * len(metrics), len(metrics), max(2.7, 0.8 + 0.19 * legend_lines), width)
+            for index, (chart, labels) in enumerate(zip(page, legends)):
+                for panel, metric in zip(axes[index * len(metrics) :], metrics):
+                    handles = _draw_lines(panel, chart.lines, metric)
+                    panel.set(xlabel=axis, ylabel=wording.title(metric), title=wrapped(chart.dataset))
+                    keep_within_scores(panel, metric)
+                if any(labels):
+                    panel.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+            notes = "".join(dict.fromkeys(chart.note for chart in page))
+            yield finish(figure, name, "Sensitivity", f"The effect of {axis}{intervals(results)}{notes}")
 
 
-def _lines(results: Results, rows: Sequence[ScoredRow], name: str) -> dict[str, list[ScoredRow]]:
-    """Rows that differ only in `name`. Of too many such lines, those with the best points."""
-    others = [column for column in (*results.manifest.grid, "variant") if column not in (name, "dataset")]
+def _charts(results: Results, dataset: str, axis: str) -> Iterator[_Chart]:
+    """A line for each setting of the other axes or, where those are too many to tell apart, one for their mean."""
+    if axis == "dataset":
+        return
+    lines, grid = _lines(results, results.by_dataset("design")[dataset], axis), results.grids[dataset]
+    if len(lines) > len(COLORS) and axis in grid.axes and (averages := grid.averages(axis)):
+        mean = [(grid.values[axis][value], average) for (value,), average in averages.by_place.items()]
+        note = f" A point is {averaged_over(averages)}."
+        if missing := [value for value in grid.values[axis] if (value,) not in averages.by_place]:
+            note += f" Failed or not run: {wording.listed(missing)}."
+        yield _Chart(dataset, {"": mean}, note)
+        return
+    for _, some in pages(axis, list(lines.items()), len(COLORS)):
+        yield _Chart(dataset, dict(some))
+
+
+def _lines(results: Results, rows: Sequence[ScoredRow], axis: str) -> dict[str, Line]:
+    """Rows that differ only on the axis."""
+    others = [column for column in (*results.manifest.grid, "variant") if column not in (axis, "dataset")]
     lines = defaultdict(list)
     for row in rows:
-        if name in row.swept or (name in results.manifest.grid and row.coordinates[name] is not None):
+        if axis in row.swept or (axis in results.manifest.grid and row.coordinates[axis] is not None):
             lines[results.describe(row, others)].append(row)
-    drawn = {label: line for label, line in lines.items() if len(line) > 1 and any(row.is_complete for row in line)}
-    top = sorted(drawn, key=lambda label: -max(map(results.merit, drawn[label])))
-    return {label: line for label, line in drawn.items() if label in top[: len(COLORS)]}
+    return {
+        label: [(row.coordinates[axis], Average([row])) for row in line]
+        for label, line in lines.items()
+        if len(line) > 1 and any(row.is_complete for row in line)
+    }
 
 
-def _draw_lines(axes: Any, series: dict[str, list[ScoredRow]], name: str, metric: str) -> list[Any]:
-    values = [row.coordinates[name] for rows in series.values() for row in rows]
+def _draw_lines(axes: Any, lines: Mapping[str, Line], metric: str) -> list[Any]:
+    values = [value for line in lines.values() for value, _ in line]
     places, handles = lay_out_values(axes, values), []
-    for index, (color, rows) in enumerate(zip(COLORS, series.values())):
+    for index, (color, line) in enumerate(zip(COLORS, lines.values())):
         points = []
-        for row in rows:
-            estimate = row.estimate(metric)
+        for value, average in line:
+            estimate = average.estimate(metric)
             scores = (estimate.mean, estimate.margin or 0) if estimate else (np.nan, np.nan)
-            points.append((places[inline(row.coordinates[name])], *(wording.scale(metric) * v for v in scores)))
+            points.append((places[inline(value)], *(wording.scale(metric) * score for score in scores)))
         x, mean, margin = np.array(sorted(points)).T
         if is_numeric(values):
-            axes.fill_between(
-                x, mean - margin, mean + margin, color=color, alpha=0.25 / len(series) ** 0.7, linewidth=0
-            )
+            axes.fill_between(x, mean - margin, mean + margin, color=color, alpha=0.25 / len(lines) ** 0.7, linewidth=0)
             handles += axes.plot(x, mean, "o-", color=color, markersize=3.5)
         else:
-            shift = (index - (len(series) - 1) / 2) * 0.5 / len(series)
+            shift = (index - (len(lines) - 1) / 2) * 0.5 / len(lines)
             handles.append(axes.errorbar(x + shift, mean, margin, fmt="o", color=color, markersize=4, capsize=2))
     return handles
 
 
 def differences(results: Results) -> Iterator[Picture]:
-    if not results.comparisons:
+    if not results.comparisons or results.is_ranked:
         return
     largest = set(
         sorted(results.comparisons, key=lambda n: -abs(results.comparisons[n].difference.mean))[:_MOST_DIFFERENCES]
     )
     shown = [(results.by_id[name], c) for name, c in results.comparisons.items() if name in largest]
-    figure, (axes,) = panels(1, 1, height=0.8 + 0.24 * len(shown), width=7.5)
+    labels = [wrapped(results.name_of(row), 60) for row, _ in shown]
+    row_height = 0.08 + 0.16 * max(label.count("\n") + 1 for label in labels)
+    figure, (axes,) = panels(1, 1, height=0.8 + row_height * len(shown), width=7.5)
     factor = wording.scale(results.score_metric)
     for place, (_, comparison) in enumerate(shown):
         color = {"better": COLORS[2], "worse": COLORS[1]}.get(comparison.verdict, GREY)
         mean, margin = comparison.difference.mean, comparison.difference.margin or 0
         axes.errorbar(factor * mean, place, xerr=factor * margin, fmt="o", color=color, markersize=4, capsize=2)
-    unit = " (points)" if wording.in_percent(results.score_metric) else ""
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(shown)), [shortened(results.name_of(row), 60) for row, _ in shown])
+    unit = ""
+    if wording.in_percent(results.score_metric):
+        unit = " (points)"
+        axes.set_xlim(np.clip(axes.get_xlim(), -100, 100))
+    axes.set_yticks(range(len(shown)), labels)
     axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {wording.words(results.score_metric)}{unit}")
     caption = f"Differences from the reference, paired by seed{intervals(results)} "
     caption += "Green is better and orange worse after Holm's correction; grey is not resolved."
     if len(shown) < len(results.comparisons):
-        caption += f" The {len(shown)} largest are shown."
+        caption += f" These are the {len(shown)} largest of {len(results.comparisons):,}; the table has all."
     yield finish(figure, "differences", "Differences", caption)
-
-
-def heat_maps(results: Results) -> Iterator[Picture]:
-    """Of the two axes with the most values. Any others are held at the best configuration's."""
-    maps = {}
-    for dataset, best in list(results.best.items())[:_MOST_DATASETS]:
-        rows = results.by_dataset("design")[dataset]
-        placed = [(row.coordinates | point, row) for row in rows for point in row.points]
-        values = {name: list({inline(at[name]): None for at, _ in placed}) for name in results.manifest.grid}
-        axes = sorted((name for name in values if len(values[name]) > 1), key=lambda name: -len(values[name]))
-        if len(axes) >= 2 and not best.swept and len(values[axes[0]]) <= 30:
-            held = {name: (best.coordinates | best.points[0]).get(name) for name in [*axes[2:], "variant"]}
-            inside = [(at, row) for at, row in placed if all(at.get(name) == value for name, value in held.items())]
-            maps[dataset] = {name: values[name] for name in axes[:2]}, inside
-    if not maps:
-        return
-    metrics = list(dict.fromkeys([results.selection_metric, results.score_metric]))
-    figure, axes_list = panels(len(maps) * len(metrics), len(metrics), height=3, width=4.5)
-    for index, (dataset, (sides, inside)) in enumerate(maps.items()):
-        for panel, metric in zip(axes_list[index * len(metrics) :], metrics):
-            _draw_map(panel, sides, inside, metric)
-            panel.set_title(f"{shortened(dataset, 24)}: {wording.words(metric)}")
-    yield finish(figure, "heat-map", "Sensitivity", "Means over seeds. A blank square failed or has not run.")
-
-
-def _draw_map(
-    axes: Any, sides: dict[str, list[str]], rows: Sequence[tuple[dict[str, Any], ScoredRow]], metric: str
-) -> None:
-    (across, columns), (down, lines) = sides.items()
-    grid = np.full((len(lines), len(columns)), np.nan)
-    for at, row in rows:
-        if (mean := row.mean(metric)) is not None:
-            grid[lines.index(inline(at[down])), columns.index(inline(at[across]))] = mean
-    image = axes.imshow(grid, cmap="viridis", aspect="auto")
-    if len(columns) <= 10 and len(lines) <= 12:
-        for i, j in np.argwhere(np.isfinite(grid)):
-            color = "black" if image.norm(grid[i, j]) > 0.6 else "white"
-            axes.text(j, i, wording.number(metric, grid[i, j]), ha="center", va="center", color=color, fontsize=8)
-    else:
-        axes.figure.colorbar(image, format=lambda value, _: wording.number(metric, value))
-    axes.set_xticks(
-        range(len(columns)), [shortened(name, 16) for name in columns], rotation=45 if len(columns) > 7 else 0
-    )
-    axes.set_yticks(range(len(lines)), [shortened(name, 16) for name in lines])
-    axes.set(xlabel=across, ylabel=down)
-    axes.grid(False)
