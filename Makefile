@@ -1,6 +1,6 @@
 # Each target but gpu-check first makes the virtual environment, if it is missing or out of date.
-PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
-	$(name) -c 'import sys; (3, 11) <= sys.version_info < (3, 13) and print(sys.executable)' 2>/dev/null)))
+PYTHON ?= $(firstword $(foreach name,python3.14 python3 python3.13 python3.12,$(shell \
+	$(name) -c 'import sys; (3, 12) <= sys.version_info < (3, 15) and print(sys.executable)' 2>/dev/null)))
 VENV ?= .venv
 BIN = $(VENV)/bin
 
@@ -34,7 +34,7 @@ wheel-check: $(VENV)/installed-dev
 	bash .ci/check-wheel $(BIN)/python
 
 $(BIN)/python:
-	$(if $(PYTHON),,$(error Python 3.11 or 3.12 is needed; name it with PYTHON=...))
+	$(if $(PYTHON),,$(error Python 3.14 is needed, or 3.12 or 3.13; name it with PYTHON=...))
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python

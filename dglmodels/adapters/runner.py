@@ -6,7 +6,7 @@ import bdb
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,10 +29,9 @@ as_on_a_gpu = ContextVar("as_on_a_gpu", default=False)
 _TOLERANCE = 1e-3
 _FEW_NODES, _FEW_VALUES = 1000, 1 << 16
 """Under both, looking at each call to torch costs more than the faster dropout and products save."""
-Input = TypeVar("Input")
 
 
-class Recent(Generic[Input]):
+class Recent[Input]:
     """Training and validation alternate between two inputs, and each is converted once."""
 
     def __init__(self, convert: Callable[[Any], Input]) -> None:

@@ -15,13 +15,13 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a [M or 1, n, k] times b [M or 1, k, m], plus bias [M, 1 or n, m]."""
     if _suits_onednn(a, b):
-        product: Tensor = _OneDnnProduct.apply(a[0], b[0])[None]  # type: ignore[no-untyped-call]
+        product: Tensor = _OneDnnProduct.apply(a[0], b[0])[None]
         return product if bias is None else product + bias
     if len(a) != len(b):
         count = max(len(a), len(b))
         a, b = a.expand(count, -1, -1), b.expand(count, -1, -1)
     if _involves_an_outer_product(a, b):
-        product = _ThinProduct.apply(a, b)  # type: ignore[no-untyped-call]
+        product = _ThinProduct.apply(a, b)
         return product if bias is None else product + bias
     return torch.bmm(a, b) if bias is None else torch.baddbmm(bias, a, b)
 

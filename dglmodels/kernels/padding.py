@@ -21,7 +21,7 @@ def padded(matrices: Tensor, rows: int, columns: int, dtype: torch.dtype) -> Ten
     """[M, n, m] as [M, rows, columns] in `dtype`, with zeros below and to the right."""
     if matrices.shape[1:] == (rows, columns):
         return matrices.to(dtype)
-    result: Tensor = _PaddedCast.apply(matrices, rows, columns, dtype)  # type: ignore[no-untyped-call]
+    result: Tensor = _PaddedCast.apply(matrices, rows, columns, dtype)
     return result
 
 

@@ -31,7 +31,7 @@ class Sparse:
     def times(self, dense: Tensor, values: Tensor | None = None) -> Tensor:
         """This matrix, or its pattern with `values` [B, entries], times dense [B, columns, F]."""
         if torch.is_grad_enabled():
-            product: Tensor = _Product.apply(dense, values, self)  # type: ignore[no-untyped-call]
+            product: Tensor = _Product.apply(dense, values, self)
         else:
             product = self._multiply(dense, values)
         return product.view(len(dense), self.shape[0], dense.shape[2])

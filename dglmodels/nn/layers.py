@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +12,6 @@ from dglmodels.kernels.optimizer import PerMember
 from dglmodels.kernels.padding import as_factor, fast_width, padded
 from dglmodels.nn.features import Features, SparseFeatures
 from dglmodels.nn.runtime import Runtime
-
-AnyFeatures = TypeVar("AnyFeatures", Tensor, Features)
 
 
 def affine(x: Features, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Tensor:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 Config = Mapping[str, Any]
 """Parameter values by dotted name."""
-
-Built = TypeVar("Built")
 
 
 def section(config: Config, name: str) -> dict[str, Any]:
@@ -18,7 +16,7 @@ def section(config: Config, name: str) -> dict[str, Any]:
     return {key.removeprefix(prefix): value for key, value in config.items() if key.startswith(prefix)}
 
 
-def construct(kind: Callable[..., Built], params: Config, *arguments: Any) -> Built:
+def construct[Built](kind: Callable[..., Built], params: Config, *arguments: Any) -> Built:
     """Call `kind` with `arguments`, and with the parameters that it takes as keyword-only arguments.
 
     A parameter that cannot act in a configuration has no value there, and is passed as None.

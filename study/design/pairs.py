@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from math import comb
-from typing import Any, TypeVar
+from typing import Any
 
 from study.spec.yaml_file import inline
 
 MOST_PAIRS = 2000
-Name = TypeVar("Name")
 Side = str | Mapping[str, Any]
 """A variant's name, or values of varied settings."""
 
@@ -26,7 +25,7 @@ def pair_coordinates(coordinates: Mapping[str, Any], points: Sequence[Mapping[st
     return {**coordinates, **points[0]}
 
 
-def named_pairs(
+def named_pairs[Name](
     first: Side, second: Side, rows: Mapping[Name, Mapping[str, Any]], axes: Sequence[str]
 ) -> list[tuple[Name, Name]]:
     """Each row with the values of `first`, and the row with those of `second` that agrees with it on the other axes.
@@ -40,13 +39,13 @@ def named_pairs(
     return [(name, partners[place]) for name, place in places.items() if partners.get(place, name) != name]
 
 
-def all_pairs(rows: Mapping[Name, Mapping[str, Any]], axes: Sequence[str]) -> Iterator[tuple[Name, Name]]:
+def all_pairs[Name](rows: Mapping[Name, Mapping[str, Any]], axes: Sequence[str]) -> Iterator[tuple[Name, Name]]:
     """The later of two rows comes first, as it does beside its reference."""
     for group in _groups(rows, axes):
         yield from ((later, earlier) for earlier, later in combinations(group, 2))
 
 
-def pair_problems(compare: Any, rows: Mapping[Name, Mapping[str, Any]], axes: Sequence[str]) -> Iterator[str]:
+def pair_problems[Name](compare: Any, rows: Mapping[Name, Mapping[str, Any]], axes: Sequence[str]) -> Iterator[str]:
     if compare == "all":
         if (count := sum(comb(len(group), 2) for group in _groups(rows, axes))) > MOST_PAIRS:
             yield f"report.compare: all would be {count:,} pairs, above the limit of {MOST_PAIRS:,}. Name some"
@@ -60,7 +59,7 @@ def values_of(side: Side) -> Mapping[str, Any]:
     return {"variant": side} if isinstance(side, str) else side
 
 
-def _groups(rows: Mapping[Name, Mapping[str, Any]], axes: Sequence[str]) -> list[list[Name]]:
+def _groups[Name](rows: Mapping[Name, Mapping[str, Any]], axes: Sequence[str]) -> list[list[Name]]:
     """Variants meet at each grid point. Without variants, all the rows of a data set do."""
     shared = [name for name in axes if name != "variant"] if "variant" in axes else ["dataset"]
     groups = defaultdict(list)

@@ -99,8 +99,8 @@ class SideBySide:
         if shared > 1 or shared == min(len(ours), len(theirs)):
             basis = f"paired on {wording.counted(shared, 'seed')}"
             return replace(entry, basis=basis, comparison=Comparison.paired(ours, theirs, sign))
-        means = (Estimate.of(list(scores.values())) for scores in (ours, theirs))
-        return replace(entry, basis="unpaired: the seeds differ", comparison=Comparison.unpaired(*means, sign=sign))
+        comparison = Comparison.unpaired(Estimate.of([*ours.values()]), Estimate.of([*theirs.values()]), sign)
+        return replace(entry, basis="unpaired: the seeds differ", comparison=comparison)
 
 
 def _load(results: Path, name: str) -> Results:

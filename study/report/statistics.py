@@ -8,7 +8,6 @@ from functools import cache
 from math import sqrt
 from operator import itemgetter
 from statistics import fmean
-from typing import TypeVar
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -16,7 +15,6 @@ from scipy.special import stdtr, stdtrit
 LEVEL = 0.05
 _POWER = 0.8
 _MOST_SEEDS = 100
-Name = TypeVar("Name")
 COMPARISON_COLUMNS = ("difference", "difference_low", "difference_high", "p_value", "p_holm", "verdict")
 
 
@@ -114,7 +112,7 @@ class Comparison:
         return Comparison(estimate, 2 * float(stdtr(freedom, -abs(mean) / sqrt(a + b))), sign=sign)
 
 
-def holm(comparisons: Mapping[Name, Comparison]) -> dict[Name, Comparison]:
+def holm[Name](comparisons: Mapping[Name, Comparison]) -> dict[Name, Comparison]:
     """Correct a family, so that the chance of any false verdict in it stays under 5%."""
     tested = sorted(((c.p_value, name) for name, c in comparisons.items() if c.p_value is not None), key=itemgetter(0))
     p_values, worst = {}, 0.0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,10 +18,8 @@ from study.spec.document import SELECTORS, is_mapping_axis
 from study.spec.schema import Bounds, Report, Search, StudyFile, Tables
 from study.spec.yaml_file import Problems
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def validated(model: type[Model], value: Any, path: str, problems: Problems) -> Model | None:
+def validated[Model: BaseModel](model: type[Model], value: Any, path: str, problems: Problems) -> Model | None:
     try:
         return model.model_validate(value)
     except ValidationError as failure:

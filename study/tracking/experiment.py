@@ -23,7 +23,7 @@ def experiment_of(client: Any, name: str, artifacts: Path | None) -> str:
     """Its id. `artifacts` is the results folder's place for them, or None where a server has its own."""
     from mlflow.exceptions import MlflowException
 
-    location = artifacts and _location(name, artifacts)
+    location = _location(name, artifacts) if artifacts else None
     experiment = client.get_experiment_by_name(name)
     if experiment and location and _is_elsewhere(experiment.artifact_location, location):
         experiment = _after_a_move(client, experiment, location)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from dglmodels.spec.method import Method, Stage
 from dglmodels.spec.params import Param
 from study.usercode.loading import running
 from study.usercode.snapshot import UserCode
-
-Declaration = TypeVar("Declaration", Method, Stage, Param)
 
 
 def with_own_imports(method: Method, code: UserCode) -> Method:
@@ -19,7 +17,7 @@ def with_own_imports(method: Method, code: UserCode) -> Method:
     return _wrapped(replace(method, params=params, stages=stages), code)
 
 
-def _wrapped(declaration: Declaration, code: UserCode) -> Declaration:
+def _wrapped[Declaration: (Method, Stage, Param)](declaration: Declaration, code: UserCode) -> Declaration:
     values = {field.name: getattr(declaration, field.name) for field in fields(declaration)}
     callbacks = {name: value for name, value in values.items() if callable(value) and not isinstance(value, type)}
     changes: dict[str, Any] = {name: _retried(callback, code) for name, callback in callbacks.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,7 +19,6 @@ from dglmodels.nn.features import Features, as_features
 from dglmodels.nn.graph import Graph
 from study.parcel import DataSpec, Fetch
 
-Value = TypeVar("Value")
 _KEPT = 6
 
 

@@ -73,7 +73,7 @@ class InnerProducts:
 
     @staticmethod
     def of(x: Tensor, real: RealSummary) -> InnerProducts:
-        return InnerProducts(_TimesOwnAndFixedRows.apply(x, real.z_and_h), x.shape[1])  # type: ignore[no-untyped-call]
+        return InnerProducts(_TimesOwnAndFixedRows.apply(x, real.z_and_h), x.shape[1])
 
     @property
     def gram(self) -> Tensor:

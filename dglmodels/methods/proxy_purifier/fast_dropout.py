@@ -25,7 +25,7 @@ class FusedDropout(Dropout):
             return self.forward(layer(x, dtype).relu_())
         h = affine(x, layer.weight * self._gains, layer.bias * self._gains, dtype)
         ceilings = self.masks.next(self.rates, h.shape[1] * h.shape[2], dtype, kept=torch.inf)
-        dropped: Tensor = _CappedReLU.apply(h, ceilings.view(h.shape))  # type: ignore[no-untyped-call]
+        dropped: Tensor = _CappedReLU.apply(h, ceilings.view(h.shape))
         return dropped
 
 

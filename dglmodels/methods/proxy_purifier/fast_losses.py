@@ -49,7 +49,7 @@ class AlignmentLoss:
 
 def instance_loss_and_moments(p: Tensor, t: Tensor) -> tuple[Tensor, Moments]:
     """Equals `losses.instance_loss(p, t)` and `Moments.of(p)`, with fewer passes over p each way."""
-    error, mean, variance = _ErrorAndMoments.apply(p, t)  # type: ignore[no-untyped-call]
+    error, mean, variance = _ErrorAndMoments.apply(p, t)
     return error, Moments(mean, variance)
 
 

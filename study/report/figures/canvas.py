@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil, inf
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -41,7 +41,6 @@ _STYLE: Any = {
 }
 _PIXELS_AN_INCH = 105
 _LETTERS_AN_INCH = 13
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def style(fonts: Fonts) -> Iterator[None]:
         yield
 
 
-def pages(name: str, items: Sequence[Item], most: int) -> Iterator[tuple[str, Sequence[Item]]]:
+def pages[Item](name: str, items: Sequence[Item], most: int) -> Iterator[tuple[str, Sequence[Item]]]:
     """What is too much for one figure goes on in `NAME-2`, and so on."""
     for number, start in enumerate(range(0, len(items), most), 1):
         yield name if number == 1 else f"{name}-{number}", items[start : start + most]
