@@ -85,15 +85,14 @@ class DeployedModel:
         return self._predict(data.links, self.recipe.apply(data), module)
 
     def attached_predictions(
-        self, known: GraphData, new: GraphData, links: Edges, module: Callable[..., nn.Module] | None = None
+        self, known: GraphData, new: GraphData, whole: GraphData, module: Callable[..., nn.Module] | None = None
     ) -> np.ndarray:
-        """For the new nodes alone, which come after the known ones in `links`."""
+        """For the new nodes alone, which come after the known ones in the whole graph."""
         if self.recipe.structural:
-            nodes = known.nodes + new.nodes
-            x = self.recipe.apply(GraphData(nodes=nodes, links=links, y=np.full(nodes, -1)))
+            x = self.recipe.apply(whole)
         else:
             x = compact(sp.vstack([sp.csr_array(self.recipe.apply(part)) for part in (known, new)], "csr"))
-        return self._predict(links, x, module)[known.nodes :]
+        return self._predict(whole.links, x, module)[known.nodes :]
 
     def _predict(self, links: Edges, features: Matrix, module: Callable[..., nn.Module] | None) -> np.ndarray:
         if self.uses_weights and links.weights is None:

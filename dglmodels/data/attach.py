@@ -17,8 +17,8 @@ from dglmodels.data.tables import Columns, read_new_nodes
 from dglmodels.errors import DataError
 
 
-def attach(folder: Path, options: Mapping[str, Any], known: GraphData) -> tuple[GraphData, Edges]:
-    """The folder's nodes, and the edges of the whole graph, in which they come last.
+def attach(folder: Path, options: Mapping[str, Any], known: GraphData) -> tuple[GraphData, GraphData]:
+    """The folder's nodes with their features, and the ids and edges of the whole graph, in which they come last.
 
     The folder's edges may name the known nodes too. `options` are the keys of `dataset`.
     """
@@ -31,8 +31,9 @@ def attach(folder: Path, options: Mapping[str, Any], known: GraphData) -> tuple[
     if known_weights is not None and weights is None and edges.size:
         raise DataError(f"{folder}: the graph's edges have weights, so the new ones need them too")
     all_weights = None if known_weights is None else np.r_[known_weights, [] if weights is None else weights]
-    links, _ = clean_edges(folder, np.c_[known_edges, edges], all_weights, known.nodes + new.nodes)
-    return new, links
+    ids = pa.array([*map(str, known_ids.to_pylist()), *new.ids.to_pylist()])
+    links, _ = clean_edges(folder, np.c_[known_edges, edges], all_weights, len(ids))
+    return new, GraphData(nodes=len(ids), links=links, ids=ids, y=np.full(len(ids), -1))
 
 
 def _as_listed(links: Edges) -> tuple[np.ndarray, np.ndarray | None]:

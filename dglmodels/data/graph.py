@@ -134,7 +134,7 @@ def _dense_matrix(source: object, name: str, values: np.ndarray, place: Place, a
         rows = values[start : start + 8192]
         broken = np.isinf(rows) if allows_nan else ~np.isfinite(rows)
         if broken.any():
-            row, column = np.argwhere(broken)[0]
+            row, column = np.argwhere(broken)[0].tolist()
             value = rows[row, column]
             raise DataError(
                 f"{source}, {place(start + row)}: `{name}` is {value} in column {column}; it must be finite"

@@ -66,7 +66,8 @@ def _from_indicators(source: object, y: np.ndarray, task: str | None) -> np.ndar
             f"{source}, node {several[0]}: `y` gives it several classes. "
             "For that, set `task: multilabel` under `dataset`"
         )
-    return np.where(is_known & y.any(1), y.argmax(1), -1)
+    classes: np.ndarray = np.where(is_known & y.any(1), y.argmax(1), -1)
+    return classes
 
 
 def _numbered(source: object, y: np.ndarray, task: str | None) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -26,7 +26,7 @@ def roles_from(source: object, splits: Mapping[str, Any], nodes: int, place: Pla
         if len(mask) not in (1, count):  # WikiCS has one test mask for all its splits
             raise DataError(f"{source}: `{name}` has {len(mask)} masks, where another part has {count}")
         if len(clashes := np.argwhere(mask & (roles > 0))):
-            split, node = clashes[0]
+            split, node = clashes[0].tolist()
             both = f"both `{ROLES[roles[split, node] - 1]}` and `{name}`{_of_split(split, count)}"
             raise DataError(f"{source}, {place(node)}: this node is in {both}")
         roles[np.broadcast_to(mask, roles.shape)] = role
@@ -43,7 +43,7 @@ def check_roles(source: object, roles: np.ndarray, y: np.ndarray, place: Place) 
         if len(unlabelled := np.flatnonzero((own > 0) & ~is_labelled(y))):
             name = ROLES[own[unlabelled[0]] - 1]
             raise DataError(
-                f"{source}, {place(unlabelled[0])}: this node is in the `{name}` split{which} but has no label"
+                f"{source}, {place(int(unlabelled[0]))}: this node is in the `{name}` split{which} but has no label"
             )
 
 

@@ -40,7 +40,7 @@ def read_edges(
         raise DataError(f"{error}. {WEIGHT_RULE}") from error
     if len(wrong := np.flatnonzero(~(weights >= 0))):
         shown = "empty" if np.isnan(weights[wrong[0]]) else f"{weights[wrong[0]]:g}"
-        raise DataError(f"{table.at(wrong[0])}: the weight is {shown}. {WEIGHT_RULE}")
+        raise DataError(f"{table.at(int(wrong[0]))}: the weight is {shown}. {WEIGHT_RULE}")
     return edges, weights
 
 

@@ -76,7 +76,7 @@ def refuse_copies_of_the_label(path: Path, x: np.ndarray, y: np.ndarray, names: 
         copies = _fixed_by_class(x, y)
     if len(copies):
         raise DataError(
-            f"{path}: the column `{names[copies[0]]}` is the label by another name. "
+            f"{path}: the column `{names[int(copies[0])]}` is the label by another name. "
             "Remove it, or list the columns to use under `features`"
         )
 

@@ -73,6 +73,6 @@ def _from_words(nodes: Table, name: str) -> dict[str, np.ndarray]:
 def _from_mask(nodes: Table, name: str, decimal: str | None) -> np.ndarray:
     values = np.nan_to_num(numbers(nodes, name, decimal, "mask"))
     if len(wrong := np.flatnonzero(~np.isin(values, (0, 1)))):
-        raise DataError(f"{nodes.at(wrong[0])}: the mask `{nodes.names[name]}` must be 0, 1, true or false")
+        raise DataError(f"{nodes.at(int(wrong[0]))}: the mask `{nodes.names[name]}` must be 0, 1, true or false")
     is_set: np.ndarray = values > 0
     return is_set

@@ -21,8 +21,8 @@ def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
         count = max(len(a), len(b))
         a, b = a.expand(count, -1, -1), b.expand(count, -1, -1)
     if _involves_an_outer_product(a, b):
-        product = _ThinProduct.apply(a, b)
-        return product if bias is None else product + bias
+        thin: Tensor = _ThinProduct.apply(a, b)
+        return thin if bias is None else thin + bias
     return torch.bmm(a, b) if bias is None else torch.baddbmm(bias, a, b)
 
 

@@ -80,7 +80,7 @@ class Dropout(nn.Module):
         self.masks, self.precision = runtime.masks, runtime.precision
         self.rates = runtime.members.each(rate)
 
-    def forward(self, x: AnyFeatures) -> AnyFeatures:
+    def forward[AnyFeatures: (Tensor, Features)](self, x: AnyFeatures) -> AnyFeatures:
         if not self.training:
             return x
         if not any(self.rates):

@@ -46,8 +46,8 @@ def predictions_csv(
             module = own.load() if own else None
             if attach_to:
                 known = data
-                data, links = attach(Path(graph).expanduser(), _reading_options(model, graph, columns), known)
-                predictions = model.attached_predictions(known, data, links, module)
+                data, whole = attach(Path(graph).expanduser(), _reading_options(model, graph, columns), known)
+                predictions = model.attached_predictions(known, data, whole, module)
             else:
                 predictions = model.predictions(data, module)
     except DataError as error:

@@ -43,7 +43,7 @@ def _parts(scoreboard: Scoreboard, failed: list[_Failed]) -> Iterator[list[_Fail
         return
     sizes = Counter(setting for row in scoreboard.rows for _ in row.cells for setting in _settings(scoreboard, row))
     struck = Counter(setting for row, _ in failed for setting in _settings(scoreboard, row))
-    for setting, count in struck.most_common():
+    for setting, count in sorted(struck.items(), key=lambda item: (-item[1], item[0])):
         part = [pair for pair in failed if setting in _settings(scoreboard, pair[0])] if count == sizes[setting] else []
         if len({row.id for row, _ in part}) > 1:
             yield part
@@ -61,9 +61,14 @@ def _described(scoreboard: Scoreboard, failed: Sequence[_Failed]) -> FailureGrou
     subject = counted(len(failed), "cell")
     if shared := scoreboard.shared_settings(rows):
         common = set.intersection(*(set(_settings(scoreboard, row)) for row in rows))
-        alike = sum(len(row.cells) for row in scoreboard.rows if common <= set(_settings(scoreboard, row)))
-        share = f"all {subject}" if 1 < alike == len(failed) else f"{len(failed):,} of {counted(alike, 'cell')}"
-        subject = f"{share} with {shared}"
+        alike = [cell for r in scoreboard.rows if common <= set(_settings(scoreboard, r)) for cell in r.cell_results]
+        if len(failed) == len(alike):
+            subject = f"all {subject}" if len(failed) > 1 else subject
+        elif all(cell.error for cell in alike):  # the rest stand in other groups
+            subject = counted(len(failed), "more cell")
+        else:
+            subject = f"{len(failed):,} of {counted(len(alike), 'cell')}"
+        subject += f" with {shared}"
     cells = [
         f"{scoreboard.name_of(row)}, seed {cell.seed}" + ("" if cell.error == first.error else f": {cell.error}")
         for row, cell in failed

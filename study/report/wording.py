@@ -84,7 +84,7 @@ def verdict(metric: str, comparison: Comparison, margin: float | None = None) ->
     if bound is None or comparison.is_resolved:
         return comparison.verdict
     if margin is not None and bound <= margin:
-        return f"{comparison.verdict}; within {margin * scale(metric):g}{' points' if in_percent(metric) else ''}"
+        return f"{comparison.verdict}; within the margin of {margin * scale(metric):g}"
     if seeds := comparison.seeds_to_resolve:
         return f"{comparison.verdict}; about {seeds} would do"
     rounded_up = ceil(1000 * bound - 1e-9) / 1000 if in_percent(metric) else bound

@@ -89,6 +89,9 @@ class _Identifier(cloudpickle.Pickler):  # type: ignore[misc]
             return list, ((str(value.dtype), value.detach().cpu().double().numpy()),)
         elif isinstance(value, type) and (reduced := super().reducer_override(value)) is not NotImplemented:
             rebuild, arguments, *state = reduced
+            if state:
+                attributes, _ = state[0]
+                attributes.pop("__firstlineno__", None)
             return rebuild, tuple(each for each in arguments if not _is_random_id(each)), *state
         return super().reducer_override(value)
 

@@ -94,7 +94,7 @@ class DataCache:
             return None
         return self._keep(spec.arrays["roles"], lambda: np.array(self.fetch(spec.arrays["roles"])["roles"]))
 
-    def _keep(self, key: object, build: Callable[[], Value]) -> Value:
+    def _keep[Value](self, key: object, build: Callable[[], Value]) -> Value:
         """A tensor that a stage has written to is built again."""
         if key not in self._kept or _writes(self._kept[key][0]) != self._kept[key][1]:
             built = build()

@@ -81,7 +81,7 @@ def test_settings_that_differ_unasked_are_shown_everywhere(tmp_path):
     terminal = command("report", "own", "--results", ".", cwd=tmp_path)
     for shown in (terminal, (tmp_path / "own/report.html").read_text()):
         assert "backbone.dropout=0.311" in shown and "backbone.dropout=0.6091" in shown
-    assert "params.`backbone.dropout`" in json.loads(runs_view(results))["selectedColumns"]
+    assert "params.`backbone.dropout`" in json.loads(runs_view(results, results.manifest.name))["selectedColumns"]
     assert all("backbone.dropout=" in run.data.tags["study.settings"] for run in mlflow_runs(tmp_path, "own")[2])
 
 

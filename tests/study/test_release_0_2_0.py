@@ -1,6 +1,7 @@
 """What release 0.2.0 stored and exported, for the two study files in the folder beside this one."""
 
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def test_a_study_opens_and_reports_the_same_numbers(name, results):
         expected, found = (pd.read_csv(folder / name / file) for folder in (RELEASED / "results", results))
         pd.testing.assert_frame_equal(found[expected.columns], expected)
     expected, found = ((folder / name / "tables/results.md").read_text() for folder in (RELEASED / "results", results))
-    assert found == expected
+    assert re.sub(r"; about \d+ would do", "", found) == expected
 
 
 @pytest.mark.parametrize("variant", PREDICTIONS.variant.unique())

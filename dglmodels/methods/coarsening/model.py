@@ -50,7 +50,7 @@ def coarsen(problem: Problem, size: int, among: np.ndarray | None = None) -> Sma
     linked = weights / np.maximum(counts, 1)
     np.fill_diagonal(linked, 0)
     x = problem.x
-    sums = (groups @ x.matrix.matrix[kept]).toarray() if isinstance(x, SparseFeatures) else groups @ x[0, kept].numpy()
+    sums = (groups @ x.matrix.matrix[kept]).toarray() if isinstance(x, SparseFeatures) else groups @ x[0].numpy()[kept]
     return SmallGraph(
         normalize_dense(torch.from_numpy(linked).float()[None])[0],
         torch.from_numpy(sums / groups.sum(1)[:, None]).float(),

@@ -31,7 +31,7 @@ def fonts_for(text: str) -> Fonts:
 
 def _letters_of(family: str) -> set[int]:
     try:
-        path = font_manager.findfont(font_manager.FontProperties([family]), fallback_to_default=False)
+        path = font_manager.findfont(font_manager.FontProperties(family=[family]), fallback_to_default=False)
         return set(font_manager.get_font(path).get_charmap())
     except (OSError, RuntimeError, ValueError):  # it was removed, or holds only bitmaps
         return set()
