@@ -1,6 +1,6 @@
 """The large cases and the data path. Name the ones to run.
 
-python benchmarks/scale.py tables cells wide spectrum=GRAPH embedding=GRAPH
+python benchmarks/scale.py tables cells browsing wide spectrum=GRAPH embedding=GRAPH
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,19 @@ def score(task):
     return Output(metrics={"val_accuracy": 0.5 + 1e-3 * task.seed, "test_accuracy": 0.5})
 
 METHOD = Method([Param("a.n", int, 0)], [Stage("score", "score", reads=["a"], data=[])])
+"""
+BACKBONE_LIKE = """
+import random
+from dglmodels.metrics import metrics_of
+from study import Curve, Method, Output, Param, Stage
+
+def score(task):
+    names = [f"{split}_{name}" for split in ("val", "test") for name in metrics_of("classification")]
+    rng, epochs = random.Random(f"{task.params} {task.seed}"), range(1, 201)
+    curves = {name: Curve(epochs, [rng.random() for _ in epochs]) for name in ("loss", "val_accuracy")}
+    return Output(metrics={name: rng.uniform(0.7, 0.8) for name in names}, curves=curves)
+
+METHOD = Method([Param(f"a.p{n}", int, 0) for n in range(25)], [Stage("score", "score", reads=["a"], data=[])])
 """
 PANDAS = """
 import sys, pandas as pd
@@ -71,6 +85,22 @@ def cells(folder: Path) -> None:
             f"driver {memory} MB",
             f"again {again.seconds:.1f} s",
         )
+
+
+def browsing(folder: Path) -> None:
+    """The report and MLflow for 5,000 configurations with a backbone's scores and curves, on 3 seeds."""
+    from study.report.results import Results
+    from study.tracking.tracker import Tracker
+
+    (folder / "like.py").write_text(BACKBONE_LIKE)
+    grid = {f"a.p{number}": list(range(values)) for number, values in enumerate((10, 10, 10, 5))}
+    (folder / "s.yaml").write_text(dump({"method": "like.py:METHOD", "dataset": "demo", "seeds": 3, "grid": grid}))
+    for words in (["run", "s.yaml"], ["run", "s.yaml"], ["report", "s"], ["list"], ["clean", "--unused"]):
+        row(" ".join(words), command(*STUDY, *words, cwd=folder, every=1).seconds)
+    (folder / "results/mlflow.db").unlink()
+    results, started = Results.load(folder / "results", "s"), time.process_time()
+    Tracker(results.store, results.store.create(), print).sync(results)
+    row("MLflow from nothing, CPU seconds", time.process_time() - started)
 
 
 def wide(folder: Path) -> None:

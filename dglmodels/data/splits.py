@@ -97,4 +97,5 @@ def _interleaved(nodes: np.ndarray, strata: np.ndarray, first_go_first: bool = T
     position = (rank + 0.5) / sizes[own]
     if first_go_first:
         position[rank == 0] = 0
-    return np.take(nodes, np.argsort(position, kind="stable"))
+    ordered: np.ndarray = nodes[np.argsort(position, kind="stable")]
+    return ordered

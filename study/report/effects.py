@@ -18,7 +18,7 @@ from study.report.scoreboard import Scoreboard, ScoredRow
 from study.report.statistics import LEVEL, Comparison, Estimate, holm
 from study.spec.yaml_file import inline
 
-_STRONG_SHARE = 0.1
+_STRONG_SHARE = 0.05
 """Of the variance between configurations."""
 
 Place = tuple[str, ...]

@@ -18,6 +18,7 @@ from study.report.table import (
     paired_caption,
 )
 from study.report.wording import counted, listed
+from study.spec.yaml_file import inline
 
 
 def averaged_over(averages: Averages) -> str:
@@ -48,9 +49,10 @@ def effect_tables(results: Results) -> Iterator[Table]:
         comparisons = [comparison for effect in grid.effects for comparison in effect.comparisons.values()]
         caption = f"On {dataset}, each value's mean over the other axes, beside its axis's best value.{BOLD_NOTE} "
         caption += paired_caption(results.score_metric, comparisons)
-        for effect in grid.effects:
-            if effect.averages.left_out:
-                caption += f" For {effect.axis} it is {averaged_over(effect.averages)}."
+        if left_out := [f"{e.averages.left_out:,} for {e.axis}" for e in grid.effects if e.averages.left_out]:
+            caption += (
+                f" Settings of the other axes at which a cell failed or has not run are left out: {listed(left_out)}."
+            )
         name = "effects" if len(results.grids) == 1 else f"effects_{number}"
         header = ["Axis", "Value", *map(wording.title, metrics), *COMPARISON_HEADER]
         yield Table(name, caption, header, body, labels=2, section="Sensitivity", bold=bold)
@@ -60,7 +62,7 @@ def grid_findings(results: Results, dataset: str) -> Iterator[str]:
     rows, grid = results.by_dataset("design")[dataset], results.grids[dataset]
     if results.is_ranked or (results.is_plain_grid and grid.effects):
         yield from _ties(results, rows, results.best[dataset])
-    yield from (_effect(results, grid, effect) for effect in grid.effects)
+    yield from (_effect(results, grid, effect, results.best[dataset]) for effect in grid.effects)
     yield from map(_interaction, grid.interactions)
 
 
@@ -75,9 +77,11 @@ def _ties(results: Results, rows: Sequence[ScoredRow], best: ScoredRow) -> Itera
         yield "It is ahead of every other configuration."
 
 
-def _effect(results: Results, grid: Grid, effect: Effect) -> str:
+def _effect(results: Results, grid: Grid, effect: Effect, best: ScoredRow) -> str:
     metric = results.score_metric
-    lead = f"Over the other axes, the best {effect.axis} is {effect.best}"
+    lead = f"On average over the other axes, the best {effect.axis} is {effect.best}"
+    if (own := best.coordinates[effect.axis]) is not None and inline(own) != effect.best:
+        lead += f" (the best configuration has {inline(own)})"
     resolved = {value: c for value, c in effect.comparisons.items() if c.is_resolved}
     if not effect.comparisons:
         return f"{lead}."

@@ -69,7 +69,9 @@ for (const table of document.querySelectorAll("table")) {
   const headings = [...table.tHead.rows[0].cells];
   const names = headings.map(heading => heading.textContent.toLowerCase());
   for (const heading of headings) {
-    const button = Object.assign(document.createElement("button"), { textContent: heading.textContent, title: "Sort" });
+    const button = Object.assign(document.createElement("button"), { title: "Sort" });
+    // A dotted name may break after its section, which keeps the columns narrow.
+    button.append(...heading.textContent.split(/(?<=[a-z]\.)/).flatMap(part => [part, document.createElement("wbr")]));
     heading.replaceChildren(button);
     heading.addEventListener("click", () => sortBy(table, heading));
   }
