@@ -15,6 +15,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 DGL, ITS_PYTHON = "dgl>=2.1,<2.3", (3, 12)
 FOLDER = "graph_study_dgl"
+_PREPARATION = "import dglmodels  # added by graph-study, without which this release does not import on a current torch"
 _UNUSABLE = ("dgl/_ffi/_cy3/core.*", "dgl/*/*_pytorch_*", "dgl/tensoradapter/*/*")  # built for an old Python or torch
 
 
@@ -29,6 +30,8 @@ class BundledDgl(BuildHookInterface):
         subprocess.run([sys.executable, "-m", "pip", "install", "--target", folder, *options, DGL], check=True)
         for path in [path for pattern in _UNUSABLE for path in folder.glob(pattern)]:
             path.unlink()
+        first_file = folder / "dgl" / "__init__.py"
+        first_file.write_text(f"{_PREPARATION}\n{first_file.read_text(encoding='utf-8')}", encoding="utf-8")
         path_file.write_text(f"{FOLDER}\n")  # it comes after site-packages, so a DGL of the user's own wins
         build_data["force_include"] |= {str(path): path.name for path in (folder, path_file)}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -45,3 +46,5 @@ def main() -> None:
             raise
         print(f"{error.filename or 'a file cannot be written'}: {error.strerror}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Python's last collection would walk through all that Ray, MLflow and torch have imported

@@ -18,7 +18,7 @@ from study.engine.provenance import write_run_file
 from study.engine.signals import interruptible
 from study.errors import RunError
 from study.options import Options
-from study.report.publish import publish
+from study.report.publish import import_in_the_background, publish
 from study.report.results import Results
 from study.report.search import leader_text
 from study.schedule.campaign import Campaign
@@ -112,6 +112,7 @@ class Run:
                         options = self._options.worker_options
                         workers = run_workers(self._scheduler, cluster, options, fetch, tick, self._folder.path)
                         self._hardware = {"workers": workers, **cluster.describe()}
+                    import_in_the_background(is_search=self._study.search is not None)
                     return
                 except FilesDiscovered as discovery:
                     self._listener.say(f"note: {discovery}, so the study is planned again")

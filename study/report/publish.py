@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import threading
+from importlib import import_module
 from pathlib import Path
 
 from dglmodels.files import write_atomically
@@ -13,6 +15,12 @@ from study.report.results import Results
 from study.report.winners import write_winners
 
 _FILE_LIST = ".report.json"
+
+
+def import_in_the_background(is_search: bool) -> None:
+    """What drawing needs takes seconds to import, which can pass while Ray shuts down."""
+    names = ["study.report.figures.drawing", *(["optuna.importance"] if is_search else [])]
+    threading.Thread(target=lambda: list(map(import_module, names))).start()
 
 
 def publish(results: Results, force: bool = False) -> None:

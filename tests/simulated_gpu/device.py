@@ -71,7 +71,7 @@ class Gpu:
         if op.overloadpacket in PRODUCTS:
             values = self.factors(op, values)
         with torch.no_grad():
-            result = self.capturing.add(op, values, options) if self.capturing else op(*values, **options)
+            result = self.capturing.add(op, values, options) if self.capturing else launch(op, values, options)
         assert torch.Tag.inplace_view not in op.tags or result.shape == args[0].shape, f"{op} is not simulated"
         written = {id(unwrapped(tensor)): tensor for tensor in tensors} if op._schema.is_mutable else {}
 
@@ -148,6 +148,14 @@ class OnDevice(torch.Tensor):
 
     def __repr__(self):
         return f"OnDevice({self.numbers})"
+
+
+def launch(op, values, options):
+    """bfloat16 products are summed in float32, as on a GPU. Many processors take 40 times as long over their own."""
+    if op.overloadpacket not in PRODUCTS or values[0].dtype != torch.bfloat16:
+        return op(*values, **options)
+    result = op(*(value.float() for value in values), **options)
+    return values[0].copy_(result) if op._schema.is_mutable else result.bfloat16()
 
 
 def unwrapped(value):

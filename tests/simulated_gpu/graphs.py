@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from tests.simulated_gpu.device import tensors_in
+from tests.simulated_gpu.device import launch, tensors_in
 
 ALLOCATIONS = ("empty", "new_empty", "empty_like", "new_empty_strided", "empty_strided", "_unsafe_view")
 
@@ -35,7 +35,7 @@ class Graph:
             # Batch norm's schema does not declare that it writes its running averages.
             if (argument.alias_info and argument.alias_info.is_write) or argument.name.startswith("running_"):
                 self.overwritten += [(tensor, tensor.clone()) for tensor in tensors_in(given.get(argument.name))]
-        result = op(*values, **options)
+        result = launch(op, values, options)
         is_launch = not (op.is_view or torch.Tag.inplace_view in op.tags or name_of(op) in ALLOCATIONS)
         if is_launch and not (self.gpu.capture_error == "frozen" and name_of(op) == "_fused_adam_"):
             self.calls.append((op, values, options, result))
@@ -54,7 +54,7 @@ class Graph:
     def replay(self):
         with torch.no_grad(), torch._C.DisableTorchFunction(), _disable_current_modes():
             for op, values, options, captured in self.calls:
-                result = op(*values, **options)
+                result = launch(op, values, options)
                 if not op._schema.is_mutable:
                     for old, new in zip(tensors_in(captured), tensors_in(result)):
                         old.copy_(new)

@@ -63,12 +63,12 @@ def test_kill_9_at_ten_random_moments_loses_nothing_and_repeats_nothing(design, 
     pd.testing.assert_frame_equal(scores(study.load("toy", results).cells), scores(expected.cells))
     client, parent, children = mlflow_runs(results)
     assert len(children) == len(expected.rows) == len(client.search_runs([parent.info.experiment_id])) - 1
-    assert all(len(client.get_metric_history(run.info.run_id, "seed/val_accuracy")) == 3 for run in children)
+    logged = [len(client.get_metric_history(run.info.run_id, "seed/val_accuracy")) for run in children]
+    assert sorted(logged) == sorted(len(row.cells) for row in expected.rows)
     if design == "search":
         storage = JournalStorage(JournalFileBackend(str(journal_path(results, "toy"))))
-        assert [trial.state.name for trial in optuna.load_study(study_name=None, storage=storage).trials] == [
-            "COMPLETE"
-        ] * 18
+        states = [trial.state.name for trial in optuna.load_study(study_name=None, storage=storage).trials]
+        assert states == ["PRUNED" if row.pruned else "COMPLETE" for row in expected.with_role("trial")]
     wait_for(lambda: not ray_processes(str(tmp_path)), 60)
 
 

@@ -1,5 +1,7 @@
 """`study.trainable` under Ray Tune's own schedulers and searchers."""
 
+import os
+
 import mlflow
 import pytest
 from ray import tune
@@ -79,9 +81,9 @@ def test_a_checkpoint_gives_its_weights_to_other_settings_of_the_same_sizes(grap
 @pytest.mark.system
 @every_method
 def test_asha_stops_poor_trials(method, graph, tmp_path, ray_here):
-    space = {METHODS[method][1]: tune.grid_search([0.02, 1e-8, 1e-9, 30])}
+    space = {METHODS[method][1]: tune.grid_search([0.05, 1e-8, 1e-9, 30])}
     metric, mode = ("align_loss", "min") if method == "proxy_purifier" else ("val_accuracy", "max")
-    asha = ASHAScheduler(time_attr="epoch", max_t=20, grace_period=5, reduction_factor=2)
+    asha = ASHAScheduler(time_attr="epoch", max_t=20, grace_period=15, reduction_factor=2)
     results = fit(method, graph, tmp_path, space, scheduler=asha, max_concurrent_trials=1, metric=metric, mode=mode)
     epochs = [result.metrics["epoch"] for result in results]
     assert max(epochs) == 20 and min(epochs) < 20 and results.get_best_result().checkpoint
@@ -103,8 +105,7 @@ def test_population_based_training_hands_on_checkpoints(method, graph, tmp_path,
 @every_method
 def test_optuna_searches_and_mlflow_logs_each_step(method, graph, tmp_path, ray_here, monkeypatch):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
-    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_ID"):  # Tune's callback sets them for good
-        monkeypatch.setenv(name, "")
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # Tune's callback sets MLflow's variables for good
     client = mlflow.MlflowClient(uri)
     experiment = client.create_experiment("own", artifact_location=str(tmp_path / "artifacts"))
     space, logger = {METHODS[method][1]: tune.loguniform(1e-3, 1e-1)}, MLflowLoggerCallback(uri, experiment_name="own")
