@@ -13,9 +13,9 @@ from study.store.format import FORMAT, newer_format
 
 
 def write_sealed(path: Path, content: Mapping[str, Any] | str) -> None:
-    """`content` is a JSON object, or the text of one. The checksum is that of `content` as it is given."""
+    """`content` is a JSON object, or the text of one."""
     text = content if isinstance(content, str) else json.dumps(content)
-    write_atomically(path, f'{text.removesuffix("}")},"checksum":"{digest(content)}"}}')
+    write_atomically(path, f'{text.removesuffix("}")},"checksum":"{digest(text)}"}}')
 
 
 def read_sealed(path: Path) -> dict[str, Any] | None:
@@ -29,4 +29,5 @@ def read_sealed(path: Path) -> dict[str, Any] | None:
     if is_newer:
         raise newer_format(path, fields["format"])
     checksum, unsealed_text = fields.pop("checksum", None), text.rpartition(',"checksum"')[0] + "}"
-    return fields if checksum == digest(fields) or checksum == digest(unsealed_text) else None
+    # Release 0.2.0 took some checksums of the fields, which takes longer.
+    return fields if checksum == digest(unsealed_text) or checksum == digest(fields) else None
