@@ -6,6 +6,7 @@ has move under a second parent. Several studies may share an experiment.
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -147,4 +148,5 @@ def _best_scores(results: Results) -> dict[str, float]:
 
 def _as_plain_text(sentences: Sequence[str]) -> str:
     """A note is rendered as Markdown, where an indented block is plain text."""
-    return "".join(f"    {' '.join(sentence.split())}\n" for sentence in sentences if sentence)[:5000]
+    lines = [line for sentence in sentences for line in textwrap.wrap(" ".join(sentence.split()), 100)]
+    return "".join(f"    {line}\n" for line in lines)[:5000]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from matplotlib import font_manager
@@ -18,6 +19,8 @@ class Fonts:
 def fonts_for(text: str) -> Fonts:
     missing = {ord(letter) for letter in set(text) if not letter.isascii() and letter.isprintable()}
     families = []
+    if missing - _letters_of(_USUAL):
+        _notice_new_fonts()
     # Matplotlib's last resort has a box for every letter.
     installed = {font.name for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")}
     for family in sorted(installed, key=lambda name: (name != _USUAL, "Sans" not in name, "Mono" in name, name)):
@@ -27,6 +30,14 @@ def fonts_for(text: str) -> Fonts:
             families.append(family)
             missing -= covered
     return Fonts(list(dict.fromkeys([_USUAL, *families])), not missing)
+
+
+def _notice_new_fonts() -> None:
+    """Matplotlib lists the machine's fonts only when it is first used."""
+    listed = {font.fname for font in font_manager.fontManager.ttflist}
+    for path in sorted(set(font_manager.findSystemFonts()) - listed):
+        with suppress(OSError, RuntimeError, ValueError):
+            font_manager.fontManager.addfont(path)
 
 
 def _letters_of(family: str) -> set[int]:
