@@ -25,7 +25,7 @@ class _BeforePyg:
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name == "torch_geometric":
+        if name == "torch_geometric.nn.pool":
             vars(import_module("torch.jit")).setdefault("script", lambda unscripted: unscripted)
 
 

@@ -7,6 +7,7 @@ import hashlib
 import io
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -39,7 +40,7 @@ def name_of_class(model: type) -> str:
     if _is_importable(model):
         return f"{model.__module__}:{model.__name__}"
     try:
-        pickled = base64.b64encode(cloudpickle.dumps(model)).decode()
+        _Pickler(whole := io.BytesIO()).dump(model)
         identifier = _Identifier(content := io.BytesIO())
         identifier.dump(model)
     except Exception as error:
@@ -47,6 +48,7 @@ def name_of_class(model: type) -> str:
     identity = hashlib.sha256(content.getvalue()).hexdigest()
     module = f"saved_{identity[:12]}"
     imports = "\n".join(f"import {name}" for name in sorted(identifier.modules))
+    pickled = base64.b64encode(whole.getvalue()).decode()
     text = _MODULE.format(pickled=pickled, name=model.__name__, imports=imports, identity=identity)
     write_atomically(_folder() / f"{module}.py", text)
     return f"{module}:{model.__name__}"
@@ -67,7 +69,15 @@ def _is_importable(value: Any) -> bool:
     return is_in_a_file and getattr(module, value.__name__, None) is value
 
 
-class _Identifier(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # A method that says `self.classes` is taken to use `torch.classes`, a module that cloudpickle does not know.
+        if isinstance(value, ModuleType) and type(value) is not ModuleType:
+            return import_module, (value.__name__,)
+        return super().reducer_override(value)
+
+
+class _Identifier(_Pickler):
     """Pickles for a hash: without line numbers, file names and ids, which change while the class stays the same."""
 
     def __init__(self, file: io.BytesIO) -> None:
@@ -81,7 +91,7 @@ class _Identifier(cloudpickle.Pickler):  # type: ignore[misc]
             names = value.co_names, value.co_varnames, value.co_freevars
             counts = value.co_argcount, value.co_kwonlyargcount, value.co_flags
             return list, ((value.co_code, value.co_exceptiontable, constants, names, counts),)
-        if isinstance(value, ModuleType) and value.__name__ != "__main__" and value.__spec__:
+        if isinstance(value, ModuleType) and value.__name__ != "__main__" and vars(value).get("__spec__"):
             self.modules.add(value.__name__)
         elif isinstance(value, type | FunctionType) and _is_importable(value):
             self.modules.add(value.__module__)

@@ -117,6 +117,7 @@ def test_a_notebooks_class_is_named_by_its_code_and_all_that_it_uses():
     def name(activation="relu", scale=2, before=""):
         cell = f"{before}import torch\nSCALE = {scale}\ndef activate(x): return SCALE * x.{activation}()\n"
         cell += "class Net(torch.nn.Linear):\n    def forward(self, graph, x): return activate(super().forward(x))"
+        cell += "\n    def prior(self): return torch.ones(self.classes)"
         exec(cell, namespace := {"__name__": "__main__"})
         return name_of_class(namespace["Net"])
 
