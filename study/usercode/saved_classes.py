@@ -91,8 +91,9 @@ class _Identifier(_Pickler):
             names = value.co_names, value.co_varnames, value.co_freevars
             counts = value.co_argcount, value.co_kwonlyargcount, value.co_flags
             return list, ((value.co_code, value.co_exceptiontable, constants, names, counts),)
-        if isinstance(value, ModuleType) and value.__name__ != "__main__" and vars(value).get("__spec__"):
-            self.modules.add(value.__name__)
+        if isinstance(value, ModuleType):
+            if value.__name__ != "__main__" and vars(value).get("__spec__"):
+                self.modules.add(value.__name__)
         elif isinstance(value, type | FunctionType) and _is_importable(value):
             self.modules.add(value.__module__)
         elif type(value).__module__.startswith("torch") and hasattr(value, "numpy"):
