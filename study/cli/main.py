@@ -47,4 +47,6 @@ def main() -> None:
         print(f"{error.filename or 'a file cannot be written'}: {error.strerror}", file=sys.stderr)
         sys.exit(1)
     finally:
-        gc.freeze()  # Python's last collection would walk through all that Ray, MLflow and torch have imported
+        # Python's last collection walks through all that Ray and MLflow have imported. Without it, torch reports leaks.
+        if "torch" not in sys.modules:
+            gc.freeze()
