@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
-from dglmodels.backbones.cost import pass_cost
+from dglmodels.backbones.cost import Workload, pass_cost
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.spec import model_types
@@ -49,6 +49,20 @@ EVALUATOR = BackboneSection(
 EVALUATOR_PARAMS = EVALUATOR.params(**section(usual_settings(_PUBLISHED), "evaluate"), epochs=2000)
 
 
+def keep_param(name: str) -> Param:
+    about = "Which step's graph is kept. `best` chooses among a few on validation nodes"
+    return Param(name, str, "best", about, choices=("best", "last"))
+
+
+def probe_cost(config: Config, info: DataInfo) -> Cost:
+    """Of judging one small graph on validation nodes."""
+    nodes, width = config["distill.nodes"], 64
+    step = Cost(flops=4 * nodes * (nodes + info.features) * width, values=nodes * info.features, calls=60)
+    step += optimizer_cost(info.features * width)
+    validation = pass_cost(Workload(layers=2, hops=2), width, info.classes, info, validation_nodes(config, info))
+    return step.repeated(200) + validation.repeated(20)
+
+
 def condensation_defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     """The size, and the evaluator's published training at that size."""
     if "distill.ratio" in given:
@@ -77,6 +91,7 @@ def condensing_method(
     params: Sequence[Param] = (),
     defaults: Callable[[Config, DataInfo], Mapping[str, Default]] = condensation_defaults,
     problems: Callable[[Config, DataInfo], Iterable[str]] = size_problems,
+    implied: Callable[[Collection[str]], Mapping[str, Default]] | None = None,
 ) -> Method:
     """A method whose last stage returns the tensors `adjacency`, `x` and `y`, followed by the shared evaluation."""
 
@@ -91,6 +106,7 @@ def condensing_method(
         [*stages, *evaluation_stages(stages[-1].name)],
         help=about,
         defaults=defaults,
+        implied=implied,
         problems=all_problems,
         export="dglmodels.condensation.export:graph_file",
         export_types=lambda config: [".npz", ".bin", *model_types(config)],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
@@ -136,6 +136,8 @@ class Method:
     help: str = ""
     defaults: Callable[[Config, DataInfo], Mapping[str, Default]] | None = None
     """Defaults that depend on the data or on the values that were given."""
+    implied: Callable[[Collection[str]], Mapping[str, Default]] | None = None
+    """Defaults for a whole study, from the names of all the parameters that it sets or varies."""
     problems: Callable[[Config, DataInfo], Iterable[str]] | None = None
     """Why a configuration is impossible."""
     export: str | None = None

@@ -56,6 +56,8 @@ class Param:
     """Whether it can act in a configuration."""
     indirect: bool = False
     """Whether it acts only through the method's defaults, and is read by no stage."""
+    is_preset: bool = False
+    """Whether each of its values has defaults that suit no other, so that a sweep of it does not hold them still."""
     per_member: bool = False
     """Whether the members of a pack may have different values. A stage allows that through its `varies`."""
     module: Callable[[Any], str] | None = None

@@ -45,6 +45,10 @@ class Trainer:
         self._trainings = 0
         runtime.clock.may_replay = self._capture is not Capture.OFF
 
+    def scratch(self) -> Trainer:
+        """For a short training on the side: with the same seeds, fresh random draws, and no checkpoints or pause."""
+        return Trainer(Runtime(self.runtime.members, self.runtime.precision.dtype), capture=self._capture)
+
     def train(
         self,
         model: nn.Module,

@@ -76,7 +76,7 @@ class Blueprint:
             points=slot.points,
             swept=slot.swept,
             aliases=slot.aliases,
-            held=sorted(configuration.held),
+            held=sorted(configuration.held | configuration.implied),
             method=configuration.method.name,
             dataset=configuration.dataset.reference,
             params=configuration.params,

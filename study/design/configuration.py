@@ -12,7 +12,7 @@ from dglmodels.spec.method import DataInfo, Default, Stage
 from dglmodels.spec.model_names import is_own_model
 from study.data.dataset import Dataset, DatasetSpec, label_of
 from study.data.prepared import Arrays
-from study.design.defaults import held_defaults, own_defaults
+from study.design.defaults import held_defaults, implied_defaults, own_defaults
 from study.design.own_models import OwnModels
 from study.errors import StudyError
 from study.methods.lookup import NamedMethod
@@ -34,6 +34,8 @@ class Configuration:
     """The defaults in use that depend on the data or on other values."""
     held: frozenset[str]
     """The parameters that are held at the reference configuration's default, and not at their own."""
+    implied: frozenset[str]
+    """Those whose default follows from what the study names elsewhere."""
     stages: tuple[Stage, ...]
     own_models: tuple[str, ...]
     """The parameters that name a model from outside this project."""
@@ -100,10 +102,12 @@ class Resolver:
         method = named.method
         own = {name: value for name, value in settings.items() if name not in SELECTORS and named.param(name)}
         given = {name: value for name, value in own.items() if value is not None or ".args." in name}
-        tuned = own_defaults(named, given, dataset.info)
-        reference = self._references.setdefault((named.name, dataset.label), given)
-        held = {} if self._study.own_defaults else held_defaults(named, given, reference, tuned, dataset.info)
-        found = dataset.defaults(given) | tuned | held
+        implied = implied_defaults(named, self._study)
+        decided = {name: default.value for name, default in implied.items()} | given
+        tuned = own_defaults(named, decided, dataset.info)
+        reference = self._references.setdefault((named.name, dataset.label), decided)
+        held = {} if self._study.own_defaults else held_defaults(named, decided, reference, tuned, dataset.info)
+        found = dataset.defaults(given) | implied | tuned | held
         if self._study.search:  # or the nodes that validate its trials would test its winner
             found["data.test_seed"] = Default(0, "a search")
         defaults = {name: default for name, default in found.items() if name not in given and name in named.params}
@@ -149,6 +153,7 @@ class Resolver:
             frozenset(own.keys() & params.keys()),
             {name: default for name, default in defaults.items() if name in params},
             frozenset(held.keys() & params.keys()),
+            frozenset(implied.keys() & params.keys()),
             stages,
             own_models,
             tuple(problems),

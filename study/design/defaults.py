@@ -8,10 +8,15 @@ from typing import Any
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import DataInfo, Default
 from study.methods.lookup import NamedMethod
+from study.spec.study import Study
 
 
 def own_defaults(method: NamedMethod, given: Config, info: DataInfo) -> dict[str, Default]:
     return dict(method.method.defaults(given, info)) if method.method.defaults else {}
+
+
+def implied_defaults(method: NamedMethod, study: Study) -> dict[str, Default]:
+    return dict(method.method.implied({*study.base, *study.varied})) if method.method.implied else {}
 
 
 def held_defaults(
@@ -35,9 +40,9 @@ def held_defaults(
 
 
 def _selects(method: NamedMethod, name: str, given: Config, info: DataInfo) -> bool:
-    """Whether choosing defaults is this parameter's purpose: it names the model, or is a preset that no stage reads."""
+    """Whether choosing defaults is this parameter's purpose: it names the model, or is a preset."""
     param = method.param(name)
-    if param is None or param.code or name.rpartition(".")[2] == "model":
+    if param is None or param.code or param.is_preset or name.rpartition(".")[2] == "model":
         return True
     without = {other: value for other, value in given.items() if other != name}
     return param.indirect and _derived(method, given, info) == _derived(method, without, info)

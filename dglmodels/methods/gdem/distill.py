@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dglmodels.condensation.small_graph import SmallGraph
+from dglmodels.condensation.snapshots import Snapshots, snapshot_steps
 from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
+from dglmodels.methods.gdem.basis import adjacency_from_basis, block_model_basis, nearest_basis
 from dglmodels.methods.gdem.fast_losses import HeldProducts, InnerProducts, Losses, RealSummary
-from dglmodels.methods.gdem.initial import initial_basis
 from dglmodels.methods.gdem.spectrum import Spectrum
 from dglmodels.nn.features import SparseFeatures
 from dglmodels.spec.config import construct
@@ -22,9 +24,14 @@ from dglmodels.training.loop import Trainer
 from dglmodels.training.phase import Phase
 from dglmodels.training.problem import Problem
 
+_SNAPSHOTS = 4
+
 
 @dataclass(frozen=True, kw_only=True)
 class DistillConfig:
+    start: str
+    keep: str
+    eigenpairs: int
     eigenvectors: PerMember
     low_share: PerMember
     alpha: PerMember
@@ -39,18 +46,20 @@ class DistillConfig:
 
 
 def distill_graph(pack: Pack) -> list[Output]:
+    config = construct(DistillConfig, pack.section("distill"))
     distinct = {id(inputs["spectrum"]): Spectrum(**inputs["spectrum"]) for inputs in pack.inputs}
     spectra = [distinct[id(inputs["spectrum"])] for inputs in pack.inputs]
-    x = torch.stack([inputs["init"]["x"] for inputs in pack.inputs])
-    y = torch.stack([inputs["init"]["y"] for inputs in pack.inputs])
-    config = construct(DistillConfig, pack.section("distill"))
-    graphs, histories = distill(pack.trainer, config, pack.problem, spectra, x, y)
+    starts = [inputs.get("centres") or inputs["init"] for inputs in pack.inputs]
+    x, y = torch.stack([start["x"] for start in starts]), torch.stack([start["y"] for start in starts])
+    graphs, steps, histories = distill(pack.trainer, config, pack.problem, spectra, x, y)
 
     real_variation, outputs = total_variation(pack.problem), []
-    for task, graph, history, own_spectrum in zip(pack.tasks, graphs, histories, spectra):
+    for task, graph, step, history, own_spectrum in zip(pack.tasks, graphs, steps, histories, spectra):
         nodes, labels = task.train
         classes_in_component = labels[torch.isin(nodes, own_spectrum.nodes)].unique()
         metrics = {name: curve.y[-1] for name, curve in history.curves.items() if name != "loss"}
+        metrics["kept_step"] = step
+        metrics["total_variation"] = float(_variation(graph.adjacency, graph.x @ graph.x.T))
         metrics["real_total_variation"] = real_variation
         metrics["classes_outside_component"] = len(graph.y.unique()) - len(classes_in_component)
         outputs.append(history.as_output(vars(graph), metrics))
@@ -59,21 +68,30 @@ def distill_graph(pack: Pack) -> list[Output]:
 
 def distill(
     trainer: Trainer, config: DistillConfig, problem: Problem, spectra: Sequence[Spectrum], start: Tensor, y: Tensor
-) -> tuple[list[SmallGraph], list[History]]:
+) -> tuple[list[SmallGraph], list[int], list[History]]:
     """From initial features `start` [M, N', d] and labels y [M, N'], with one spectrum for each member.
 
-    It is always in float32, since the gradients come near Adam's ε.
+    Returns each member's graph, the step at which that was kept, and its history. It is always in float32, since the
+    published gradients come near Adam's ε.
     """
     members, size = trainer.runtime.members, y.shape[1]
     counts = [int(count) for count in members.each(config.eigenvectors)]
     if max(counts) > size:
         raise ValueError(f"{size} synthetic nodes cannot hold more than {size} orthogonal eigenvectors")
     chosen = list(map(Spectrum.choose, spectra, counts, members.each(config.low_share)))
-    real = RealSummary.of(problem, spectra, chosen, size)
-    losses = Losses(real, y)
-    bases = [initial_basis(labels, members.rng(seed, "basis")) for labels, seed in zip(y, members.seeds)]
-    u = nn.Parameter((torch.stack(bases) * real.is_used[:, None]).contiguous())  # U' [M, N', N']
-    x = nn.Parameter(start.clone())  # X' [M, N', d]
+    real = RealSummary.of(problem, spectra, chosen, config.eigenpairs)
+    is_published = config.start == "perceptron"
+    losses = Losses(real, y, are_means=is_published)
+    if is_published:
+        unit = torch.ones_like(start[:, :1, :1])
+        bases = [block_model_basis(labels, members.rng(seed, "basis")) for labels, seed in zip(y, members.seeds)]
+        bases = [basis[:, :count] for basis, count in zip(bases, counts)]
+    else:
+        # Adam's steps have one size whatever the features' scale, so the features are brought to that size.
+        unit = start.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-30)
+        bases = [nearest_basis(x, z[:count]) for x, z, count in zip(start / unit, real.z_and_h, counts)]
+    u = nn.Parameter(torch.stack([F.pad(basis, (0, config.eigenpairs - basis.shape[1])) for basis in bases]))  # U'
+    x = nn.Parameter(start / unit)  # X' [M, N', d]
     alpha, beta, gamma = members.tensor(config.alpha), members.tensor(config.beta), members.tensor(config.gamma)
 
     def objective(u: Tensor, products: InnerProducts) -> list[Tensor]:
@@ -83,13 +101,17 @@ def distill(
 
     def terms() -> dict[str, Tensor]:
         products = InnerProducts.of(x, real)
-        smoothness = (adjacency_from_basis(u, real.values, config.adjacency) * products.gram).sum((1, 2))
         return {
             "matching_loss": losses.matching(u, products),
             "discrimination_loss": losses.discrimination(u, products),
             "orthogonality_loss": losses.orthogonality(u),
-            "total_variation": 1 - smoothness / products.gram.diagonal(dim1=1, dim2=2).sum(1),
+            "total_variation": _variation(adjacency_from_basis(u, real.values, config.adjacency), products.gram),
         }
+
+    def graph_at(step: int) -> tuple[Tensor, Tensor]:
+        if step == 0:  # the start alone
+            return torch.eye(size, device=members.device).repeat(len(y), 1, 1), start
+        return adjacency_from_basis(u, real.values, config.adjacency), x * unit
 
     held = HeldProducts(x, real)
     on_basis = Phase(
@@ -104,16 +126,16 @@ def distill(
         config.feature_steps,
         prepare=held.mark_stale,
     )
-    histories = trainer.train(nn.ParameterList([u, x]), [on_basis, on_features], config.epochs, extra_curves=terms)
-    adjacency = adjacency_from_basis(u.detach(), real.values, config.adjacency)
-    return [SmallGraph(*graph) for graph in zip(adjacency, x.detach(), y)], histories
+    snapshots = Snapshots(graph_at, y, snapshot_steps(config.keep, config.epochs, _SNAPSHOTS))
+    model = nn.ModuleList([nn.ParameterList([u, x]), snapshots])
+    phases = [snapshots.taken_in(on_basis), snapshots.taken_in(on_features)]
+    histories = trainer.train(model, phases, config.epochs, extra_curves=terms)
+    return *snapshots.best(trainer, problem), histories
 
 
-def adjacency_from_basis(u: Tensor, values: Tensor, form: str) -> Tensor:
-    """A' [M, N', N'] from the basis U' and the real eigenvalues Λ. The forms differ where U'U'ᵀ is not I."""
-    if form == "filter":  # U' (I - Λ) U'ᵀ, as on the slides
-        return (u * (1 - values)[:, None]) @ u.mT
-    return torch.eye(u.shape[1], device=u.device) - (u * values[:, None]) @ u.mT  # I - U'ΛU'ᵀ, as in the authors' code
+def _variation(adjacency: Tensor, gram: Tensor) -> Tensor:
+    """The `total_variation` of small graphs, from A' and X'X'ᵀ."""
+    return 1 - (adjacency * gram).sum((-2, -1)) / gram.diagonal(dim1=-2, dim2=-1).sum(-1).clamp(min=1e-30)
 
 
 def total_variation(problem: Problem) -> float:

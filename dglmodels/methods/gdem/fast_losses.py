@@ -1,7 +1,7 @@
 """The losses of `losses.py` for a pack, without the K x d x d tensors, which take 3.3 GB on Citeseer.
 
 They read the synthetic features X' [M, N', d] only through `InnerProducts`, so a step on the basis never touches
-anything d wide. The basis U' [M, N', N'] has zero columns beyond a member's K, so that members may differ in K.
+anything d wide. The basis U' [M, N', P] has zero columns beyond a member's K, so that members may differ in K.
 """
 
 from __future__ import annotations
@@ -29,14 +29,14 @@ class RealSummary:
     """All that the losses need of the real graph."""
 
     values: Tensor
-    """Λ, [M, N']."""
+    """Λ, [M, P]."""
     is_used: Tensor
-    """1 for a member's K eigenvectors and 0 for padding, [M, N']."""
+    """1 for a member's K eigenvectors and 0 for padding, [M, P]."""
     z_and_h: Tensor
-    """The real `projections` z [M, N', d], and below them the `class_directions` h [M, C, d]."""
+    """The real `projections` z [M, P, d], and below them the `class_directions` h [M, C, d]."""
 
     @staticmethod
-    def of(problem: Problem, spectra: Sequence[Spectrum], chosen: Sequence[Tensor], size: int) -> RealSummary:
+    def of(problem: Problem, spectra: Sequence[Spectrum], chosen: Sequence[Tensor], pairs: int) -> RealSummary:
         """A class with no training node in the largest component has h_c = 0, and so no pull on L_d."""
         train, classes = problem.labels.train, problem.labels.classes
         distinct = {id(spectrum): spectrum for spectrum in spectra}
@@ -47,7 +47,7 @@ class RealSummary:
             membership = torch.zeros(problem.graph.nodes, classes, device=rows.device)
             membership[rows, y] = 1
             class_sums = (membership[spectrum.nodes].T @ u * (1 - values)) @ u_by_x
-            padding = size - len(keep)
+            padding = pairs - len(keep)
             all_values.append(F.pad(values, (0, padding)))
             is_used.append(F.pad(torch.ones_like(values), (0, padding)))
             z_and_h.append(F.normalize(torch.cat([F.pad(u_by_x, (0, 0, 0, padding)), class_sums]), dim=1))
@@ -70,10 +70,12 @@ class InnerProducts:
     side_by_side: Tensor
     size: int
     """N'."""
+    pairs: int
+    """P."""
 
     @staticmethod
     def of(x: Tensor, real: RealSummary) -> InnerProducts:
-        return InnerProducts(_TimesOwnAndFixedRows.apply(x, real.z_and_h), x.shape[1])
+        return InnerProducts(_TimesOwnAndFixedRows.apply(x, real.z_and_h), x.shape[1], real.values.shape[1])
 
     @property
     def gram(self) -> Tensor:
@@ -82,17 +84,17 @@ class InnerProducts:
 
     @property
     def with_z(self) -> Tensor:
-        """With the real projections, [M, rows, N']."""
-        return self.side_by_side[:, :, self.size : 2 * self.size]
+        """With the real projections, [M, rows, P]."""
+        return self.side_by_side[:, :, self.size : self.size + self.pairs]
 
     @property
     def with_h(self) -> Tensor:
         """With the real class directions, [M, rows, C]."""
-        return self.side_by_side[:, :, 2 * self.size :]
+        return self.side_by_side[:, :, self.size + self.pairs :]
 
     def mixed(self, mixing: Tensor) -> InnerProducts:
         """Those of the rows `mixing` X'."""
-        return InnerProducts(torch.bmm(mixing, self.side_by_side), self.size)
+        return InnerProducts(torch.bmm(mixing, self.side_by_side), self.size, self.pairs)
 
 
 class _TimesOwnAndFixedRows(torch.autograd.Function):
@@ -128,13 +130,18 @@ class HeldProducts:
 
 
 class Losses:
-    """Each takes the basis U', and returns [M]. y [M, N'] holds the synthetic labels."""
+    """Each takes the basis U', and returns [M]. y [M, N'] holds the synthetic labels.
 
-    def __init__(self, real: RealSummary, y: Tensor) -> None:
-        classes, features = real.z_and_h.shape[1] - y.shape[1], real.z_and_h.shape[2]
+    Unless they `are_means`, they are sums over their matrices' entries, whose weights suit any number of features.
+    """
+
+    def __init__(self, real: RealSummary, y: Tensor, are_means: bool) -> None:
+        classes, features = real.z_and_h.shape[1] - real.values.shape[1], real.z_and_h.shape[2]
         self._is_used = real.is_used
-        self._k = real.is_used.sum(1)
-        self._matching_scale = 2 / (self._k * features**2)
+        k = real.is_used.sum(1)
+        self._matching_scale = 2 / (k * features**2) if are_means else 2
+        self._discrimination_divisor = classes**2 if are_means else 1
+        self._orthogonality_divisor = k.square() if are_means else 1
         self._membership = F.one_hot(y, classes).mT.float()  # [M, C, N']
         self._filter = (1 - real.values)[:, None]  # I - Λ
         self._identity = torch.diag_embed(real.is_used)
@@ -151,8 +158,8 @@ class Losses:
         mixing = torch.bmm(torch.bmm(self._membership, u) * self._filter, u.mT)  # [M, C, N']
         mixed = products.mixed(mixing)
         norms = (mixed.gram * mixing).sum(2, keepdim=True).clamp(min=_TINY).sqrt()
-        return (mixed.with_h / norms - self._class_identity).square().mean((1, 2))
+        return (mixed.with_h / norms - self._class_identity).square().sum((1, 2)) / self._discrimination_divisor
 
     def orthogonality(self, u: Tensor) -> Tensor:
         """Equals `orthogonality_loss` of a member's own K columns."""
-        return (torch.bmm(u.mT, u) - self._identity).square().sum((1, 2)) / self._k.square()
+        return (torch.bmm(u.mT, u) - self._identity).square().sum((1, 2)) / self._orthogonality_divisor

@@ -41,7 +41,7 @@ class Spectrum:
 
 
 def find_spectrum(task: Task) -> Output:
-    found = solve(task.pack.graph, task.params["distill.nodes"], task.pack.visible_nodes)
+    found = solve(task.pack.graph, task.params["distill.eigenpairs"], task.pack.visible_nodes)
     return Output(metrics={"component_nodes": len(found.nodes)}, tensors=vars(found))
 
 

@@ -1,11 +1,9 @@
-"""Where distillation starts."""
+"""The published start: features that a perceptron assigns to the synthetic labels."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
 from dglmodels.backbones.mlp.model import MLP
@@ -14,7 +12,6 @@ from dglmodels.classifier.fit import fit
 from dglmodels.classifier.model import Classifier
 from dglmodels.condensation.small_graph import synthetic_labels
 from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
-from dglmodels.nn.graph import normalize_dense
 from dglmodels.spec.config import construct
 from dglmodels.spec.output import Output
 from dglmodels.task import Pack
@@ -58,13 +55,3 @@ def initial_features(trainer: Trainer, config: InitConfig, problem: Problem, y: 
     phase = Phase(Optimizer(Group([x], config.lr, config.weight_decay)), lambda: [labelled.loss(mlp(problem.graph, x))])
     histories = trainer.train(nn.ParameterList([x]), [phase], config.epochs)
     return x.detach(), histories
-
-
-def initial_basis(y: Tensor, rng: np.random.Generator) -> Tensor:
-    """Laplacian eigenvectors [N', N'], lowest first, of a block model with one block for each class in y."""
-    block = y.cpu().numpy()
-    inside = 1 / len(np.unique(block))
-    chance = np.where(block[:, None] == block, inside, inside / 3)
-    upper = torch.from_numpy(np.triu(rng.random(chance.shape) < chance, 1)).double()
-    vectors: Tensor = torch.linalg.eigh(-normalize_dense((upper + upper.T)[None])[0]).eigenvectors
-    return vectors.to(y.device, torch.float32)

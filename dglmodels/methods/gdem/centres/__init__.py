@@ -1,0 +1,1 @@
+"""GDEM's start from class centres."""
