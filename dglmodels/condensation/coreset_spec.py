@@ -20,18 +20,21 @@ EMBED = Stage("embed", "dglmodels.condensation.embedding:embed", varies=[], cost
 
 
 def coreset_method(about: str, function: str, *earlier: Stage) -> Method:
-    pick = Stage(
-        "distill",
+    return condensing_method(about, [*earlier, pick_stage("distill", function, *earlier)], problems=coreset_problems)
+
+
+def pick_stage(name: str, function: str, *earlier: Stage) -> Stage:
+    return Stage(
+        name,
         function,
         reads=["distill.nodes"],
         inputs=[stage.name for stage in earlier],
         cost=lambda config, info: Cost(calls=1000),
         uses_metric=False,
     )
-    return condensing_method(about, [*earlier, pick], problems=_problems)
 
 
-def _problems(config: Config, info: DataInfo) -> Iterator[str]:
+def coreset_problems(config: Config, info: DataInfo) -> Iterator[str]:
     yield from size_problems(config, info)
     if config["distill.nodes"] > (train := round(training_nodes(config, info))):
         yield f"distill.nodes = {config['distill.nodes']} is more than the {train} training nodes to pick from"

@@ -48,6 +48,7 @@ class Probe:
         selection = problem.labels.selection(validation.labelled, lambda: gcn(validation.graph, validation.x))
         histories = trainer.train(gcn, [phase], _VALIDATIONS, selection)
         scores = selection.sign * np.array([history.curves[selection.name].y for history in histories])
-        merits = np.sort(scores, axis=1)[:, -_BEST_VALIDATIONS:].mean(1)
+        merits: np.ndarray = np.sort(scores, axis=1)[:, -_BEST_VALIDATIONS:].mean(1)
         has_diverged = np.array([history.diverged_at is not None for history in histories])
-        return np.where(has_diverged | np.isnan(merits), -np.inf, merits)
+        merits[has_diverged | np.isnan(merits)] = -np.inf
+        return merits

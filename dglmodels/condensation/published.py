@@ -1,4 +1,4 @@
-"""GDEM's authors' settings, from tables with a row for each data set and size."""
+"""Published settings, from tables with a row for each data set and size."""
 
 from __future__ import annotations
 
@@ -36,11 +36,13 @@ def _fallback_row(table: Path) -> dict[str, str]:
 
 
 def _settings(row: Mapping[str, str]) -> dict[str, Any]:
-    return {
-        name: int(text) if name.endswith(("epochs", "steps")) else float(text)
-        for name, text in row.items()
-        if name not in ("dataset", "distill.nodes")
-    }
+    return {name: _value(name, text) for name, text in row.items() if name not in ("dataset", "distill.nodes")}
+
+
+def _value(name: str, text: str) -> Any:
+    if name.endswith(("epochs", "steps", "nodes")):
+        return int(text)
+    return text if text.isalpha() else float(text)
 
 
 @cache

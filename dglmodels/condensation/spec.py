@@ -74,6 +74,16 @@ def condensation_defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     return {"distill.nodes": size} | published | EVALUATOR.defaults(given, info)
 
 
+def with_published(table: Path) -> Callable[[Config, DataInfo], dict[str, Default]]:
+    """`condensation_defaults`, and a method's own published settings at that size."""
+
+    def defaults(given: Config, info: DataInfo) -> dict[str, Default]:
+        found = condensation_defaults(given, info)
+        return found | published_defaults(table, given.get("distill.nodes", found["distill.nodes"].value), info)
+
+    return defaults
+
+
 def size_problems(config: Config, info: DataInfo) -> Iterator[str]:
     nodes, ratio = config["distill.nodes"], config["distill.ratio"]
     said = f"distill.nodes = {nodes}" if ratio is None else f"distill.ratio = {ratio:g}, {nodes} nodes,"

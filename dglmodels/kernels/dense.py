@@ -15,7 +15,7 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a [M or 1, n, k] times b [M or 1, k, m], plus bias [M, 1 or n, m]."""
     if _suits_onednn(a, b):
-        product: Tensor = _OneDnnProduct.apply(a[0], b[0])[None]
+        product: Tensor = _OneDnnProduct.apply(a.squeeze(0), b.squeeze(0))[None]  # the gradient of a[0] is a copy
         return product if bias is None else product + bias
     if len(a) != len(b):
         count = max(len(a), len(b))

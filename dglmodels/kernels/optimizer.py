@@ -12,14 +12,16 @@ from torch import Tensor
 PerMember = float | tuple[float, ...]
 """One number for all the members of a pack, or one for each."""
 
-MOMENTUM = 0.9
-
 
 @dataclass(frozen=True)
 class Group:
     parameters: Iterable[Tensor]
     lr: PerMember
     weight_decay: PerMember = 0.0
+    rule: str | None = None
+    """By default the optimiser's."""
+    momentum: float = 0.9
+    """SGD's."""
 
 
 class Optimizer:
@@ -38,7 +40,7 @@ class Optimizer:
         clip: Tensor | None = None,
         schedule: Callable[[], Tensor] | None = None,
     ) -> None:
-        states = (_GroupState(group, rule, schedule is not None) for group in groups)
+        states = (_GroupState(group, group.rule or rule, schedule is not None) for group in groups)
         self._groups = [state for state in states if state.parameters]
         self._clip, self._schedule = clip, schedule
         self.parameters = [parameter for group in self._groups for parameter in group.parameters]
@@ -77,17 +79,22 @@ class _GroupState:
     def __init__(self, group: Group, rule: str, is_scheduled: bool) -> None:
         self.parameters = [parameter for parameter in group.parameters if parameter.requires_grad]
         self._values = [parameter.detach() for parameter in self.parameters]
-        self._rule = rule
+        self._rule, self._momentum = rule, group.momentum
         self.means = self._zeros()
         self.squares = [] if rule == "sgd" else self._zeros()
         rates, decays = np.broadcast_arrays(np.atleast_1d(group.lr), group.weight_decay)
         self._lr, self._decay = float(rates[0]), float(decays[0])
-        self._is_one_kernel = rule == "adam" and len(set(zip(rates, decays))) == 1 and not is_scheduled
+        has_one_kernel = rule == "adam" or (rule == "sgd" and not group.momentum)
+        self._is_one_kernel = has_one_kernel and len(set(zip(rates, decays))) == 1 and not is_scheduled
         if not self._is_one_kernel:
             self._moves, self._rates = self._zeros(), self._by_member(rates.tolist())
             self._decays = self._by_member(decays.tolist()) if decays.any() else None
 
     def descend(self, grads: list[Tensor], steps: Tensor, factor: Tensor | None) -> None:
+        if self._is_one_kernel and self._rule == "sgd":
+            for value, grad in zip(self._values, grads):
+                value.sub_(grad.add(value, alpha=self._decay) if self._decay else grad, alpha=self._lr)
+            return
         if self._is_one_kernel:
             self._fused_adam(self._values, grads, steps, self._lr, self._decay)
             return
@@ -101,7 +108,7 @@ class _GroupState:
             grads = list(map(torch.addcmul, grads, self._values, self._decays))
         if self._rule == "sgd":
             for move, velocity, grad in zip(self._moves, self.means, grads):
-                torch.neg(velocity.mul_(MOMENTUM).add_(grad), out=move)
+                torch.neg(velocity.mul_(self._momentum).add_(grad), out=move)
             return
         torch._foreach_zero_(self._moves)
         self._fused_adam(self._moves, grads, steps, lr=1, decay=0)

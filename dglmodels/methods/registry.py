@@ -15,6 +15,9 @@ METHODS = (
     "kcenter",
     "coarsening",
     "gcond",
+    "sfgc",
+    "sgdd",
+    "gecc",
     "whole",
 )
 

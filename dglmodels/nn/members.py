@@ -25,15 +25,18 @@ class Members:
     def __init__(self, seeds: Sequence[int], stream: str = "", device: torch.device | str = "cpu") -> None:
         self.seeds = tuple(seeds)
         self.device = torch.device(device)
-        self._stream = zlib.crc32(stream.encode())
+        self._stream = stream
         self._distinct_seeds = list(dict.fromkeys(self.seeds))
         self._seed_index = torch.tensor([self._distinct_seeds.index(seed) for seed in self.seeds], device=self.device)
 
     def __len__(self) -> int:
         return len(self.seeds)
 
+    def with_seeds(self, seeds: Sequence[int]) -> Members:
+        return Members(seeds, self._stream, self.device)
+
     def rng(self, seed: int, purpose: str, turn: int = 0) -> np.random.Generator:
-        return np.random.default_rng([seed, self._stream, zlib.crc32(purpose.encode()), turn])
+        return np.random.default_rng([seed, zlib.crc32(self._stream.encode()), zlib.crc32(purpose.encode()), turn])
 
     def seed_globally(self, purpose: str, turn: int = 0) -> None:
         """The generators of torch, NumPy and Python, for ordinary modules in a pack of one."""

@@ -45,9 +45,10 @@ class Trainer:
         self._trainings = 0
         runtime.clock.may_replay = self._capture is not Capture.OFF
 
-    def scratch(self) -> Trainer:
-        """For a short training on the side: with the same seeds, fresh random draws, and no checkpoints or pause."""
-        return Trainer(Runtime(self.runtime.members, self.runtime.precision.dtype), capture=self._capture)
+    def scratch(self, seeds: Sequence[int] | None = None) -> Trainer:
+        """For a training on the side, without checkpoints or a pause. Its random draws start anew."""
+        members = self.runtime.members.with_seeds(seeds) if seeds else self.runtime.members
+        return Trainer(Runtime(members, self.runtime.precision.dtype), capture=self._capture)
 
     def train(
         self,

@@ -1,1 +1,1 @@
-"""GCond (Jin et al., 2022): match the gradients of an SGC on the synthetic graph to those on the real one."""
+"""GCond (Jin et al., 2022): match the gradients of a GNN on the synthetic graph to those on the real one."""

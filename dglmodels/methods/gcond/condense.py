@@ -1,4 +1,4 @@
-"""The optimisation: the edge model and the features take turns, against a fresh SGC in every epoch."""
+"""Gradient matching: the edges and the features take turns, against a fresh classifier in every epoch."""
 
 from __future__ import annotations
 
@@ -10,94 +10,82 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dglmodels.condensation.small_graph import SmallGraph, synthetic_labels
-from dglmodels.kernels.dense import matmul
+from dglmodels.condensation.small_graph import synthetic_labels
+from dglmodels.condensation.snapshots import Snapshots, snapshot_steps
 from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
-from dglmodels.methods.gcond.fast import ClassBlocks, synthetic_adjacency
-from dglmodels.methods.gcond.model import EdgeModel, gradient_distance
+from dglmodels.methods.gcond.matched import Matched, MatchedGnn, MatchedSgc
 from dglmodels.nn.features import feature_rows, to_dense
 from dglmodels.nn.graph import normalize_dense
 from dglmodels.nn.members import Members
-from dglmodels.nn.runtime import Runtime
-from dglmodels.training.log import History
-from dglmodels.training.loop import Trainer
+from dglmodels.spec.output import Output
+from dglmodels.task import Pack
 from dglmodels.training.phase import Phase
 from dglmodels.training.problem import Problem
 
 _STRUCTURE_EPOCHS, _FEATURE_EPOCHS = 10, 40
-_SGC_LR = 0.01
+_SNAPSHOTS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class GCondConfig:
+class MatchingConfig:
+    matched: str
     epochs: int
     outer_steps: int
     inner_steps: int
     feature_lr: PerMember
     structure_lr: PerMember
-    threshold: PerMember
+    keep: str
 
 
-class _Sgc:
-    """The classifier whose gradients are matched: h Wᵀ + b on the propagated features h = Â² X."""
+class LearntEdges(nn.Module):
+    """`forward` maps the synthetic features [M, N', d] to A' [M, N', N'], without self-loops."""
 
-    def __init__(self, runtime: Runtime, inputs: int, classes: int) -> None:
-        self._members = runtime.members
-        self.weight = runtime.initializer.constant((classes, inputs), 0)
-        self.bias = runtime.initializer.constant((1, classes), 0)
-        self._optimizer = Optimizer(Group([self.weight, self.bias], _SGC_LR))
+    has_replayable_penalty = True
 
-    @torch.no_grad()
-    def redraw(self, epoch: int) -> None:
-        _, classes, inputs = self.weight.shape
-        members = self._members
-        uniform = [members.rng(seed, "sgc", epoch).random((classes, inputs + 1), np.float32) for seed in members.seeds]
-        drawn = (2 * torch.from_numpy(np.stack(uniform)) - 1) * inputs**-0.5
-        self.weight.copy_(drawn[:, :, 1:])
-        self.bias.copy_(drawn[:, None, :, 0])
-        self._optimizer.reset()
+    def penalty(self, adjacency: Tensor, y: Tensor) -> Tensor | float:
+        """A term [M] beside the gradients' distance."""
+        return 0
 
-    @torch.no_grad()
-    def train(self, h: Tensor, one_hot: Tensor, steps: int) -> None:
-        """By the cross-entropy's gradient, written out."""
-        for _ in range(steps):
-            errors = torch.baddbmm(self.bias, h, self.weight.mT).softmax(2).sub_(one_hot).div_(h.shape[1])
-            self._optimizer.descend([torch.bmm(errors.mT, h), errors.sum(1, keepdim=True)])
+    def finished(self, adjacency: Tensor) -> Tensor:
+        return adjacency
 
 
-def condense(
-    trainer: Trainer, config: GCondConfig, problem: Problem, size: int
-) -> tuple[list[SmallGraph], list[History]]:
-    runtime, labels = trainer.runtime, problem.labels
-    y = synthetic_labels(labels, size)
+def condense(pack: Pack, config: MatchingConfig, edges: LearntEdges) -> list[Output]:
+    runtime, problem = pack.runtime, pack.problem
+    y = synthetic_labels(problem.labels, pack.section("distill")["nodes"])
     x = nn.Parameter(_real_rows(runtime.members, problem, y))
-    edge_model, sgc = EdgeModel(runtime, problem.inputs), _Sgc(runtime, problem.inputs, labels.classes)
-    real, synthetic = ClassBlocks(labels.train.y, labels.classes), ClassBlocks(y, labels.classes)
-    real_h = real.arrange(_propagated_training_rows(problem))
-    class_weights = synthetic.counts / synthetic.counts.amax(1, keepdim=True)
-    one_hot = F.one_hot(y, labels.classes).float()
+    is_sgc = config.matched == "sgc"
+    matched: Matched = MatchedSgc(runtime, problem, y) if is_sgc else MatchedGnn(runtime, problem, y, config.matched)
+    class_sizes = F.one_hot(y, problem.labels.classes).sum(1)
+    class_weights = class_sizes / class_sizes.amax(1, keepdim=True)
+
+    def turn(trained: Group, held: Group, epochs: int) -> Phase:
+        def prepare(epoch: int) -> None:
+            matched.redraw(epoch)
+            for group in (trained, held):  # so that nothing is kept for a gradient that is not taken
+                for parameter in group.parameters:
+                    parameter.requires_grad_(group is trained)
+
+        return snapshots.taken_in(Phase(Optimizer(trained), losses, epochs, prepare, edges.has_replayable_penalty))
 
     def losses() -> Iterator[Tensor]:
         for step in range(config.outer_steps):
-            smoothing = normalize_dense(synthetic_adjacency(edge_model, x))
-            h = matmul(smoothing @ smoothing, x)
-            if step:
-                sgc.train(h, one_hot, config.inner_steps)
-            weight, bias = sgc.weight.detach(), sgc.bias.detach()
-            distances = gradient_distance(
-                synthetic.gradients(synthetic.arrange(h), weight, bias), real.gradients(real_h, weight, bias)
-            )
-            yield (distances.view_as(class_weights) * class_weights).sum(1)
+            adjacency = edges(x)
+            distances = matched.distances(normalize_dense(adjacency), x, config.inner_steps if step else 0)
+            yield (distances * class_weights).sum(1) + edges.penalty(adjacency, y)
 
-    phases = [
-        Phase(Optimizer(Group(edge_model.parameters(), config.structure_lr)), losses, _STRUCTURE_EPOCHS, sgc.redraw),
-        Phase(Optimizer(Group([x], config.feature_lr)), losses, _FEATURE_EPOCHS, sgc.redraw),
+    def graph_at(step: int) -> tuple[Tensor, Tensor]:
+        with runtime.precision.exact():
+            return normalize_dense(edges.finished(edges(x))), x
+
+    snapshots = Snapshots(graph_at, y, snapshot_steps(config.keep, config.epochs, _SNAPSHOTS))
+    structure, features = Group(list(edges.parameters()), config.structure_lr), Group([x], config.feature_lr)
+    phases = [turn(structure, features, _STRUCTURE_EPOCHS), turn(features, structure, _FEATURE_EPOCHS)]
+    histories = pack.trainer.train(nn.ModuleList([edges, nn.ParameterList([x]), snapshots]), phases, config.epochs)
+    graphs, steps = snapshots.best(pack.trainer, problem)
+    return [
+        history.as_output(vars(graph), {"kept_step": step}) for graph, step, history in zip(graphs, steps, histories)
     ]
-    histories = trainer.train(nn.ModuleList([edge_model, nn.ParameterList([x])]), phases, config.epochs)
-    with runtime.precision.exact():
-        adjacency = synthetic_adjacency(edge_model, x)
-        adjacency.masked_fill_(adjacency < runtime.members.tensor(config.threshold)[:, None, None], 0)
-    return [SmallGraph(*graph) for graph in zip(normalize_dense(adjacency), x.detach(), y)], histories
 
 
 def _real_rows(members: Members, problem: Problem, y: Tensor) -> Tensor:
@@ -110,12 +98,3 @@ def _real_rows(members: Members, problem: Problem, y: Tensor) -> Tensor:
         ]
         rows.append(to_dense(feature_rows(problem.x, np.concatenate(picks)))[0])
     return torch.stack(rows)
-
-
-def _propagated_training_rows(problem: Problem) -> Tensor:
-    """The training nodes' rows of Â²X, [M, n, d]."""
-    view = problem.training(2)
-    h = to_dense(view.x)
-    for block in view.graph.blocks(2):
-        h = block.smooth(h)
-    return h[0][view.labelled.rows]

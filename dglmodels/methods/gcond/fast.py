@@ -9,12 +9,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dglmodels.kernels.dense import matmul
-from dglmodels.methods.gcond.model import BATCH_NORM_EPSILON, EdgeModel
+from dglmodels.methods.gcond.model import BATCH_NORM_EPSILON, EdgeModel, as_adjacency
 from dglmodels.nn.layers import affine
 
 
 def synthetic_adjacency(model: EdgeModel, x: Tensor) -> Tensor:
-    """Equals `model(x)`, with the first layer applied to the N' nodes and not to their N'² pairs.
+    """Equals `model(x)`."""
+    return as_adjacency(model.last(model.second_layer(first_layer_by_node(model, x))))
+
+
+def first_layer_by_node(model: EdgeModel, x: Tensor) -> Tensor:
+    """Equals `model.first_layer(x)`, applied to the N' nodes and not to their N'² pairs.
 
     Over all pairs, the mean and the variance of a_i + b_j are the sums of those of a and of b.
     """
@@ -24,7 +29,7 @@ def synthetic_adjacency(model: EdgeModel, x: Tensor) -> Tensor:
     variance = (left.square() + right.square()).mean(1, keepdim=True)
     scale = model.gains[:, 0] * variance.add(BATCH_NORM_EPSILON).rsqrt()
     left, right = (left * scale + model.shifts[:, 0]).to(dtype), (right * scale).to(dtype)
-    return model.after_first_layer((left[:, :, None] + right[:, None]).relu_().flatten(1, 2), x.shape[1])
+    return (left[:, :, None] + right[:, None]).relu_().flatten(1, 2)
 
 
 class ClassBlocks:

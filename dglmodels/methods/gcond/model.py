@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import isqrt
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -29,16 +31,17 @@ class EdgeModel(nn.Module):
         self.shifts = runtime.initializer.constant((2, 1, WIDTH), 0)
 
     def forward(self, x: Tensor) -> Tensor:
+        return as_adjacency(self.last(self.second_layer(self.first_layer(x))))
+
+    def first_layer(self, x: Tensor) -> Tensor:
+        """[M, N'², WIDTH]"""
         size = x.shape[1]
         pairs = torch.cat([x.repeat_interleave(size, 1), x.repeat(1, size, 1)], 2)  # [M, N'², 2d]
         weight = torch.cat(self.first.chunk(2, 2), 1)  # [M, 2d, WIDTH]
-        return self.after_first_layer(self._normalized_relu(pairs @ weight, layer=0), size)
+        return self._normalized_relu(pairs @ weight, layer=0)
 
-    def after_first_layer(self, h: Tensor, size: int) -> Tensor:
-        """A' [M, N', N'] without self-loops, from the first hidden layer h [M, N'², WIDTH]."""
-        scores = self.last(self._normalized_relu(self.second(h), layer=1)).float().view(-1, size, size)
-        adjacency: Tensor = ((scores + scores.mT) / 2).sigmoid() * (1 - torch.eye(size, device=h.device))
-        return adjacency
+    def second_layer(self, h: Tensor) -> Tensor:
+        return self._normalized_relu(self.second(h), layer=1)
 
     def _normalized_relu(self, h: Tensor, layer: int) -> Tensor:
         channels = h.transpose(0, 1).flatten(1)  # [N'², M WIDTH]: each member has its own statistics
@@ -48,8 +51,15 @@ class EdgeModel(nn.Module):
         return by_member.transpose(0, 1)
 
 
+def as_adjacency(scores: Tensor) -> Tensor:
+    """A' [M, N', N'] without self-loops, from a score for each pair, [M, N'², 1]."""
+    size = isqrt(scores.shape[1])
+    scores = scores.float().view(-1, size, size)
+    return ((scores + scores.mT) / 2).sigmoid() * (1 - torch.eye(size, device=scores.device))
+
+
 def gradient_distance(synthetic: Tensor, real: Tensor) -> Tensor:
-    """Σ over the SGC's outputs of 1 - cos(synthetic, real), for gradients [B, C, d]: [B]."""
+    """Σ over a layer's outputs of 1 - cos(synthetic, real), for gradients [B, outputs, inputs]: [B]."""
     norms = (synthetic.square().sum(2) * real.square().sum(2)).clamp(min=1e-30).sqrt()
     cosines = (synthetic * real).sum(2) / (norms + 1e-6)
     return (1 - cosines).sum(1)

@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from dglmodels.condensation.propagation import feature_matrix, smoothing_matrix
-from dglmodels.data.scaling import SPARSE_BELOW, dense_matrix
+from dglmodels.data.scaling import SPARSE_BELOW, Matrix, dense_matrix
 from dglmodels.nn.layers import affine
 from dglmodels.training.problem import Problem
 
@@ -81,6 +81,6 @@ class Clusters:
         return int(self._rng.integers(1 << 31))
 
 
-def _at_unit_scale[Rows: (np.ndarray, sp.csr_array)](rows: Rows) -> Rows:
+def _at_unit_scale(rows: Matrix) -> Matrix:
     """scikit-learn takes very short rows for zero."""
     return rows / (abs(rows).max() or 1)

@@ -46,7 +46,8 @@ class KernelRegression(nn.Module):
 
     @property
     def centres(self) -> Tensor:
-        return F.normalize(self.directions, dim=2) * self._lengths
+        centres: Tensor = F.normalize(self.directions, dim=2) * self._lengths
+        return centres
 
     def forward(self, rows: Features, squared_rows: Features) -> Tensor:
         x = self.centres

@@ -1,0 +1,1 @@
+"""GECC: each class's fuzzy c-means centres of the propagated features, without edges."""
