@@ -2,6 +2,7 @@ name: search-gdem
 method: gdem
 seeds: 3
 params:
+  distill.start: perceptron
   distill.nodes: 60
 search:
   trials: 64

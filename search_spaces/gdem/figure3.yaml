@@ -3,6 +3,7 @@ method: gdem
 dataset: planetoid/pubmed
 seeds: 10
 params:
+  distill.start: perceptron
   distill.nodes: 30
 sensitivity:
   distill.alpha: [0, 1e-3, 1e-2, 1e-1, 10]

@@ -1,16 +1,21 @@
-description: An Optuna search over the eigenvector count, the low share, α, β and γ.
+description: An Optuna search over the centres, the distillation and the GCN's training.
 method: gdem
-seeds: 2
+seeds: 3
+params:
+  evaluate.epochs: 300
 grid:
   setting:
-    - {dataset: planetoid/citeseer, distill.nodes: 60}
     - {dataset: planetoid/cora, distill.nodes: 70}
+    - {dataset: planetoid/citeseer, distill.nodes: 60}
+    - {dataset: planetoid/pubmed, distill.nodes: 30}
 search:
-  trials: 32
+  trials: 40
   confirm_seeds: 10
   space:
-    distill.eigenvectors: {low: 10, high: 70}  # counts above the nodes are never tried
-    distill.low_share:
-    distill.alpha:
-    distill.beta:
-    distill.gamma:
+    centres.kind: [auto, direction, predicted]
+    distill.eigenvector_share: {low: 0.3, high: 1}
+    distill.beta: {low: 1e-4, high: 5e-2, log: true}
+    distill.feature_lr: {low: 1e-3, high: 2e-2, log: true}
+    evaluate.lr: {low: 3e-3, high: 5e-2, log: true}
+    evaluate.weight_decay: {low: 1e-4, high: 1e-2, log: true}
+    evaluate.dropout: {low: 0.2, high: 0.9}

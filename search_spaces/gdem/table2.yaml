@@ -12,11 +12,13 @@ grid:
     - {dataset: twitch-gamers, distill.nodes: [84, 420, 840]}
     - {dataset: planetoid/cora, distill.nodes: [70]}  # not on the slides
 ablation:
-  GDEM: {method: gdem}
+  GDEM: {method: gdem, distill.start: perceptron}
   Random: {method: random}
   Coarsening: {method: coarsening}
   Herding: {method: herding}
   K-Center: {method: kcenter}
   GCond: {method: gcond}
+  SFGC: {method: sfgc}
+  SGDD: {method: sgdd}
   Whole graph: {method: whole}
 report: {rows: [dataset, distill.nodes], columns: variant, spread: std, metrics: [test_accuracy, nodes, share_of_nodes, share_of_training_nodes]}

@@ -9,6 +9,8 @@ grid:
     - {dataset: twitch-gamers, distill.nodes: 420}
   evaluate.model: [gcn, sgc, appnp, chebnet, bernnet, gprgnn]
 ablation:
-  GDEM: {method: gdem}
+  GDEM: {method: gdem, distill.start: perceptron}
   GCond: {method: gcond}
+  SFGC: {method: sfgc}
+  SGDD: {method: sgdd}
 report: {rows: [dataset, variant], columns: evaluate.model, across: evaluate.model, spread: none}

@@ -1,12 +1,12 @@
-description: Table 4. GDEM and GCond on Pubmed at 30 nodes, under six architectures.
+description: Table 4. Pubmed at 30 nodes, under six architectures. The slides give each rival's best row in each column.
 dataset: planetoid/pubmed
 seeds: 10
 defaults: own
 params:
   distill.nodes: 30
 grid:
+  distillation:
+    - {method: gdem, distill.start: perceptron}
+    - {method: [gcond, sgdd], distill.matched: [gcn, sgc, appnp, chebnet, bernnet, gprgnn]}
   evaluate.model: [gcn, sgc, appnp, chebnet, bernnet, gprgnn]
-ablation:
-  GDEM: {method: gdem}
-  GCond: {method: gcond}
-report: {rows: variant, columns: evaluate.model, across: evaluate.model, spread: std}
+report: {rows: [method, distill.matched], columns: evaluate.model, across: evaluate.model, spread: std}

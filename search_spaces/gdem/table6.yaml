@@ -2,6 +2,8 @@ description: Table 6. GDEM without each of its losses.
 method: gdem
 seeds: 10
 defaults: own
+params:
+  distill.start: perceptron
 grid:
   setting:
     - {dataset: planetoid/pubmed, distill.nodes: 30}

@@ -1,4 +1,4 @@
-description: A search over the distillation, the initial features and the GCN's training, on Citeseer at 60 nodes.
+description: A search over the published method's distillation, the initial features and the GCN's training, on Citeseer at 60 nodes.
 method: gdem
 dataset: planetoid/citeseer
 seeds: 3

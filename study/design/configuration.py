@@ -93,20 +93,21 @@ class Resolver:
         """The part with this content key, of any data set that has been loaded."""
         return next(dataset for dataset in self.datasets.values() if dataset.has_part(key)).arrays(key)
 
-    def resolve(self, settings: Config) -> Configuration:
+    def resolve(self, settings: Config, seen: DataInfo | None = None) -> Configuration:
         """`settings` are the values that a study gives, with `method` and `dataset`.
 
         A design's configurations must come in its order, since the first is the reference for defaults.
+        `seen` is the data as inductive training sees it, which is known only once the split is.
         """
         named, dataset = self._study.methods[settings["method"]], self.dataset(settings["dataset"])
-        method = named.method
+        method, info = named.method, seen or dataset.info
         own = {name: value for name, value in settings.items() if name not in SELECTORS and named.param(name)}
         given = {name: value for name, value in own.items() if value is not None or ".args." in name}
         implied = implied_defaults(named, self._study)
         decided = {name: default.value for name, default in implied.items()} | given
-        tuned = own_defaults(named, decided, dataset.info)
+        tuned = own_defaults(named, decided, info)
         reference = self._references.setdefault((named.name, dataset.label), decided)
-        held = {} if self._study.own_defaults else held_defaults(named, decided, reference, tuned, dataset.info)
+        held = {} if self._study.own_defaults else held_defaults(named, decided, reference, tuned, info)
         found = dataset.defaults(given) | implied | tuned | held
         if self._study.search:  # or the nodes that validate its trials would test its winner
             found["data.test_seed"] = Default(0, "a search")
@@ -139,7 +140,9 @@ class Resolver:
         if (learning_task := dataset.info.learning_task) not in method.learning_tasks:
             problems.append(f"the method {named.name} needs one class for each node, and the task is {learning_task}")
         elif method.problems:
-            problems += method.problems(params, dataset.info if problems else self._seen_in_training(dataset, params))
+            if params.get("data.setting") == "inductive" and not (seen or problems):
+                return self.resolve(settings, self._seen_in_training(dataset, params))
+            problems += method.problems(params, info)
         own_models = tuple(
             name for name, param in named.params.items() if param.code and is_own_model(params.get(name))
         )
@@ -161,8 +164,6 @@ class Resolver:
         )
 
     def _seen_in_training(self, dataset: Dataset, params: Config) -> DataInfo:
-        if params.get("data.setting") != "inductive":
-            return dataset.info
         seeds = [*self._study.seeds, *self._study.fresh_seeds]
         size = dataset.training_component(dataset.split_spec(params, seed) for seed in seeds)
         return replace(dataset.info, largest_component=size)

@@ -10,9 +10,9 @@ from dglmodels.data.components import largest_component
 from dglmodels.data.demo import generate
 from dglmodels.data.graph import build
 from dglmodels.methods.gdem import losses
+from dglmodels.methods.gdem.basis import block_model_basis, nearest_basis
 from dglmodels.methods.gdem.distill import DistillConfig, distill, total_variation
 from dglmodels.methods.gdem.fast_losses import InnerProducts, Losses, RealSummary
-from dglmodels.methods.gdem.initial import initial_basis
 from dglmodels.methods.gdem.spectrum import laplacian, solve
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.members import Members
@@ -37,7 +37,8 @@ def literal_terms(small, spectrum, keep, u, x, y):
 
 
 def config(**changes):
-    return construct(DistillConfig, defaults("gdem", "distill") | changes)
+    published = {"start": "perceptron", "keep": "last", "low_share": 0.8, "eigenpairs": SIZE}
+    return construct(DistillConfig, defaults("gdem", "distill") | published | changes)
 
 
 def test_the_literal_losses_on_values_worked_out_by_hand():
@@ -57,10 +58,33 @@ def test_closed_forms_and_their_gradients_equal_the_literal_losses(count, sparse
     keep = spectrum.choose(count, 0.7)
     u, x = torch.randn(SIZE, count, requires_grad=True), torch.randn(SIZE, 40, requires_grad=True)
     real = RealSummary.of(small, [spectrum], [keep], SIZE)
-    fast, padded, products = Losses(real, y), pad(u, (0, SIZE - count))[None], InnerProducts.of(x[None], real)
+    fast, padded, products = (
+        Losses(real, y, are_means=True),
+        pad(u, (0, SIZE - count))[None],
+        InnerProducts.of(x[None], real),
+    )
     ours = fast.matching(padded, products), fast.discrimination(padded, products), fast.orthogonality(padded)
     for mine, theirs in zip(ours, literal_terms(small, spectrum, keep, u, x, y[0])):
         close_with_gradients(mine[0], theirs, [u, x])
+
+
+def test_sums_are_the_means_times_their_entries_on_a_narrower_basis():
+    torch.manual_seed(0)
+    small, count = problem(), 4
+    spectrum, y = solve(small.graph, count), synthetic_labels(small.labels, SIZE)
+    keep, u, x = spectrum.choose(count, 1), torch.randn(1, SIZE, count), torch.randn(1, SIZE, 40)
+    real = RealSummary.of(small, [spectrum], [keep], count)
+    sums, products = Losses(real, y, are_means=False), InnerProducts.of(x, real)
+    ours = sums.matching(u, products), sums.discrimination(u, products), sums.orthogonality(u)
+    means = literal_terms(small, spectrum, keep, u[0], x[0], y[0])
+    for mine, mean, entries in zip(ours, means, (count * 40**2, 3**2, count**2)):
+        close(mine[0], mean * entries)
+
+
+def test_the_nearest_basis_recovers_the_one_that_made_the_features():
+    torch.manual_seed(0)
+    basis, z = torch.linalg.qr(torch.randn(SIZE, SIZE)).Q, torch.linalg.qr(torch.randn(40, SIZE)).Q.T
+    close(nearest_basis(5 * basis @ z, z), basis, 1e-4)
 
 
 @pytest.mark.parametrize("adjacency", ["laplacian", "filter"])
@@ -70,11 +94,11 @@ def test_distillation_follows_algorithm_1(adjacency):
     spectrum, y = solve(small.graph, SIZE), synthetic_labels(small.labels, SIZE)
     rates = {"basis_lr": 0.01, "feature_lr": 0.02, "basis_steps": 3, "feature_steps": 2, "epochs": 20}
     settings = config(eigenvectors=6, alpha=1, beta=0.1, gamma=0.5, adjacency=adjacency, **rates)
-    (graph,), (history,) = distill(Trainer(runtime()), settings, small, [spectrum], start, y)
+    (graph,), _, (history,) = distill(Trainer(runtime()), settings, small, [spectrum], start, y)
 
     keep = spectrum.choose(6, 0.8)
     u, x = (
-        initial_basis(y[0], members.rng(0, "basis"))[:, :6].clone().requires_grad_(),
+        block_model_basis(y[0], members.rng(0, "basis"))[:, :6].clone().requires_grad_(),
         start[0].clone().requires_grad_(),
     )
     optimizers, expected = (torch.optim.Adam([u], 0.01), torch.optim.Adam([x], 0.02)), []
@@ -136,8 +160,8 @@ def test_a_class_outside_the_largest_component_keeps_its_nodes_and_stays_finite(
     data = build("two rings", np.concatenate([ring(40), 40 + ring(10)], 1), x=DATA.x[:50], y=y, splits=splits)
     small = problem(data=data)
     labels, start = synthetic_labels(small.labels, 6), torch.rand(1, 6, 40)
-    settings = config(eigenvectors=6, epochs=30)
-    (graph,), (history,) = distill(Trainer(runtime()), settings, small, [solve(small.graph, 6)], start, labels)
+    settings = config(eigenvectors=6, eigenpairs=6, epochs=30)
+    (graph,), _, (history,) = distill(Trainer(runtime()), settings, small, [solve(small.graph, 6)], start, labels)
     assert history.diverged_at is None and graph.adjacency.isfinite().all() and 2 in graph.y
 
 

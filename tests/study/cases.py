@@ -21,12 +21,18 @@ SWITCHES = {
 }
 EVALUATE = {"evaluate.epochs": 20, "distill.nodes": 9}
 NARROW = EVALUATE | {"evaluate.width": 16}
-GDEM = {
-    "init.epochs": 10,
-    "init.mlp_epochs": 10,
-    "distill.epochs": 20,
-    "distill.basis_steps": 4,
-    "distill.feature_steps": 4,
+DISTILL = {"distill.epochs": 20, "distill.basis_steps": 4, "distill.feature_steps": 4}
+GDEM = DISTILL | {"init.epochs": 10, "init.mlp_epochs": 10}
+SFGC = {
+    "experts.count": 2,
+    "experts.width": 16,
+    "experts.starts": 2,
+    "experts.spacing_epochs": 2,
+    "experts.span_epochs": 6,
+    "experts.lr": 0.01,
+    "sfgc.student_steps": 3,
+    "sfgc.epochs": 12,
+    "sfgc.keep": "last",
 }
 
 CASES = {
@@ -73,6 +79,7 @@ CASES = {
     ),
     "joint with and without dropout": ("proxy_purifier", JOINT, {"backbone.dropout": [0, 0.5]}),
     "gdem": ("gdem", NARROW | GDEM, {"distill.eigenvectors": [4, 9]}),
+    "centres": ("gdem", NARROW | DISTILL | {"distill.epochs": 12}, {"distill.eigenvectors": [4, 9]}),
     **{
         f"evaluator {m}": (
             "random",
@@ -89,6 +96,19 @@ CASES = {
         NARROW | {"gcond.epochs": 14, "gcond.outer_steps": 2, "gcond.inner_steps": 2},
         {"gcond.feature_lr": [1e-4, 1e-3]},
     ),
+    "matched gcn": (
+        "gcond",
+        NARROW | {"distill.matched": "gcn", "gcond.epochs": 12, "gcond.outer_steps": 2, "gcond.inner_steps": 1},
+        {},
+    ),
+    "sfgc": ("sfgc", NARROW | SFGC, {"sfgc.student_lr": [0.01, 0.03]}),
+    "sgdd": (
+        "sgdd",
+        NARROW
+        | {"sgdd.epochs": 12, "sgdd.outer_steps": 2, "sgdd.inner_steps": 2, "sgdd.keep": "last", "evaluate.lr": 0.1},
+        {"sgdd.smoothness_weight": [0, 0.1]},
+    ),
+    "gecc": ("gecc", NARROW | {"gecc.restarts": 3, "gecc.steps": 20}, {}),
     "whole": ("whole", {"evaluate.epochs": 20, "evaluate.width": 16}, {}),
 }
 

@@ -11,7 +11,12 @@ from study.tracking.view import runs_view
 from tests.study.helpers import TOY, command, mlflow_runs, train_here
 
 MODES = {"method": "proxy_purifier", "dataset": "demo", "seeds": 1, "grid": {"align.mode": ["frozen", "joint"]}}
-SIZES = {"method": "gdem", "dataset": "planetoid/citeseer", "grid": {"distill.nodes": [60, 30, 120]}}
+SIZES = {
+    "method": "gdem",
+    "dataset": "planetoid/citeseer",
+    "params": {"distill.start": "perceptron"},
+    "grid": {"distill.nodes": [60, 30, 120]},
+}
 QUICK = {"backbone": {"width": 8, "epochs": 3}, "align.epochs": 3, "head.epochs": 3}
 
 
@@ -33,11 +38,11 @@ def test_a_sweep_of_the_mode_keeps_the_references_defaults(modes, dropout):
 
 
 def test_a_sweep_of_the_size_keeps_gdems_weights(real_data):
-    assert differing(SIZES) == {"distill.nodes", "distill.eigenvectors"}
+    assert differing(SIZES) == {"distill.nodes", "distill.eigenvectors", "distill.eigenpairs"}
     assert [params["distill.alpha"] for params in configurations(SIZES)] == [0.05] * 3
     assert [params["distill.alpha"] for params in configurations(SIZES | {"defaults": "own"})] == [0.05, 1, 0.001]
     by_ratio = SIZES | {"grid": {"distill.ratio": [0.018, 0.009]}}
-    assert differing(by_ratio) == {"distill.ratio", "distill.nodes", "distill.eigenvectors"}
+    assert differing(by_ratio) == {"distill.ratio", "distill.nodes", "distill.eigenvectors", "distill.eigenpairs"}
 
 
 def test_another_model_keeps_its_own_defaults_and_the_inductive_setting_its_own_nodes():

@@ -80,7 +80,7 @@ def test_stages_are_shared_by_every_cell_that_can():
     )
     assert {stage: len(found) for stage, found in keys.items()} == {
         "spectrum": 1,
-        "init": 2,
+        "centres": 2,
         "distill": 4,
         "evaluate": 12,
     }
@@ -150,6 +150,7 @@ def test_a_ratio_and_a_share_mean_their_counts():
 
 def test_published_settings_are_the_defaults_and_plan_says_that_they_are_held(real_data, tmp_path):
     source = {"method": "gdem", "dataset": "planetoid/citeseer", "grid": {"distill.nodes": [30, 120]}}
+    source["params"] = {"distill.start": "perceptron"}
     plan = study.plan(source, results=tmp_path)
     assert "distill.epochs=500" in plan.defaults["published for planetoid/citeseer at 30 nodes"]
     assert any("keep the reference's values" in note and "distill.alpha" in note for note in plan.notes)
@@ -166,7 +167,7 @@ def test_each_part_of_the_data_is_keyed_by_its_content(tmp_path):
 
     assert changed("proxy_purifier", text=DATA.text + 1) == {"align", "head"}
     assert changed("proxy_purifier", edges=DATA.edges[::-1, ::-1]) == set()
-    assert changed("gdem", x=DATA.x * 2) == changed("gdem", y=DATA.y[::-1]) == {"init", "distill", "evaluate"}
+    assert changed("gdem", x=DATA.x * 2) == changed("gdem", y=DATA.y[::-1]) == {"centres", "distill", "evaluate"}
     np.savez(tmp_path / "graph.npz", edges=DATA.edges, x=DATA.x, y=DATA.y)
     with pytest.raises(StudyError, match=r"needs text.*graph.npz"):
         blueprint(dataset=str(tmp_path / "graph.npz"))
@@ -213,8 +214,18 @@ def test_a_parameter_that_cannot_act_names_its_switch(params, switch):
 @pytest.mark.parametrize(
     ("linked", "value", "params", "message"),
     [
-        (5, None, {}, "distill.eigenvectors = 9 is more than the 5 nodes of the largest connected component"),
-        (60, None, {"data.setting": "inductive", "distill.nodes": 30}, "largest connected component of the training"),
+        (
+            5,
+            None,
+            {"distill.start": "perceptron"},
+            "distill.eigenvectors = 9 is more than the 5 nodes of the largest connected component",
+        ),
+        (
+            60,
+            None,
+            {"data.setting": "inductive", "distill.eigenvectors": 30, "distill.nodes": 30},
+            "largest connected component of the training",
+        ),
         (60, 0, {}, "data.features = given they are all zero"),
         (60, 1, {"data.normalize": "standard"}, "data.normalize = standard makes these constant ones all zero"),
     ],

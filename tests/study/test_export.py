@@ -140,7 +140,7 @@ def test_costs_are_measured_for_a_model_alone(tmp_path):
 def test_the_inductive_setting_distils_from_training_nodes_alone(tmp_path):
     def distilled(x):
         np.savez(tmp_path / "graph.npz", edges=DATA.edges, x=x, y=DATA.y)
-        params = GDEM | {"data.setting": "inductive"}
+        params = GDEM | {"data.setting": "inductive", "distill.start": "perceptron"}
         results = trained(tmp_path, "gdem", params, dataset=str(tmp_path / "graph.npz"))
         return results.store.tensors(results.rows[0].cells[0]["distill"])
 

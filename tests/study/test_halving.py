@@ -65,7 +65,9 @@ PAUSED = [
     ("joint", "joint"),
     ("gdem", "distill"),
     ("gdem", "evaluate"),
+    ("centres", "distill"),
     ("gcond", "distill"),
+    ("sfgc", "distill"),
 ]
 
 

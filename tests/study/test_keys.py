@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -57,10 +58,14 @@ def all_stages(*cases):
 EDITS = {
     "dglmodels/backbones/gin/model.py": all_stages("gin"),
     "dglmodels/backbones/cobformer/partition.py": all_stages("cobformer"),
-    "dglmodels/backbones/sgc/model.py": lambda _: {("sgc", "backbone"), ("evaluator sgc", "evaluate")},
-    "dglmodels/methods/gcond/fast.py": all_stages("gcond"),
-    "dglmodels/methods/gdem/fast_losses.py": lambda _: {("gdem", "distill"), ("gdem", "evaluate")},
-    "dglmodels/methods/gdem/spectrum.py": lambda _: {("gdem", stage) for stage in ("spectrum", "distill", "evaluate")},
+    "dglmodels/backbones/sgc/model.py": lambda places: (
+        {("sgc", "backbone"), ("evaluator sgc", "evaluate")} | all_stages("gcond", "sgdd")(places)
+    ),
+    "dglmodels/methods/gcond/fast.py": all_stages("gcond", "matched gcn", "sgdd"),
+    "dglmodels/methods/gdem/fast_losses.py": lambda _: {*product(("gdem", "centres"), ("distill", "evaluate"))},
+    "dglmodels/methods/gdem/spectrum.py": lambda _: {
+        *product(("gdem", "centres"), ("spectrum", "distill", "evaluate"))
+    },
     "dglmodels/methods/herding/stages.py": lambda _: {("herding", "distill"), ("herding", "evaluate")},
     "dglmodels/methods/proxy_purifier/folding.py": lambda places: {
         place for place in places if place[1] in ("align", "head", "joint")

@@ -19,6 +19,14 @@ SHRUNK = {
     "distill.epochs": 2,
     "init.epochs": 2,
     "init.mlp_epochs": 2,
+    "experts.count": 1,
+    "experts.starts": 1,
+    "experts.span_epochs": 2,
+    "sfgc.epochs": 1,
+    "sfgc.student_steps": 2,
+    "sgdd.epochs": 1,
+    "sgdd.outer_steps": 2,
+    "sgdd.keep": "last",
     "gcond.epochs": 1,
     "gcond.outer_steps": 2,
     "evaluate.epochs": 2,
@@ -35,6 +43,10 @@ def folder(tmp_path_factory):
 def test_a_shipped_study_runs(name, folder):
     study = load_study(name)
     params = {key: value for key, value in SHRUNK.items() if any(m.param(key) for m in study.methods.values())}
+    if "distill.start" not in {*study.base, *study.varied}:  # or these keys would choose the published start
+        params = {key: value for key, value in params.items() if not key.startswith("init.")}
+    if "distill.ratio" in study.base:
+        del params["distill.nodes"]
     source = {"extends": name, "dataset": "demo", "seeds": 2 if study.search else 1, "params": params}
     # Inherited values that cannot act are no error, so the small settings go through a file of their own.
     small = write_study(folder / f"{study.name}.yaml", source)

@@ -35,7 +35,7 @@ def test_a_cell_is_the_same_alone_in_a_pack_and_in_any_order(case, graph):
 
 
 @pytest.mark.parametrize("normalize", ["rows", "standard"])
-@pytest.mark.parametrize("case", ["gdem", "gcond", "coarsening", "herding", "joint"])
+@pytest.mark.parametrize("case", ["gdem", "centres", "gcond", "sfgc", "gecc", "coarsening", "herding", "joint"])
 def test_a_task_gives_the_same_bits_on_a_fresh_worker_and_on_a_used_one(case, normalize, graph):
     (cell,) = cells_of(case, graph, seeds=1, **{"data.normalize": normalize})[:1]
     used = run([cell])
@@ -62,6 +62,10 @@ def test_different_eigenvector_counts_share_a_pack_and_a_spectrum(graph):
         "frozen",
         "joint",
         "gdem",
+        "centres",
+        "sfgc",
+        "sgdd",
+        "gecc",
         "herding",
         "kcenter",
         "coarsening",
@@ -85,7 +89,7 @@ def test_labels_outside_the_training_split_leak_nowhere(case, graph, tmp_path):
     assert original[0].curves.get("loss") == outcomes[2][0].curves.get("loss")
 
 
-def test_a_distilled_graph_depends_on_training_labels_alone(graph, tmp_path):
+def test_the_published_distillation_depends_on_training_labels_alone(graph, tmp_path):
     changed = save_graph(tmp_path / "changed.npz", np.where(DATA.roles > 1, (DATA.y + 1) % 3, DATA.y))
     first, second = (list(run(cells_of("gdem", path, seeds=1)[:1]).values()) for path in (graph, changed))
     assert first[2].stage == "distill" and bytes(first[2].tensors) == bytes(second[2].tensors)
@@ -122,6 +126,8 @@ def test_a_diverging_or_raising_member_fails_alone(graph):
         ("minibatch", {"backbone": 20, "align": 20, "head": 20}),
         ("joint", {"joint": 20}),
         ("gdem", {"spectrum": 0, "init": 10 + 10, "distill": 20, "evaluate": 20}),
+        ("centres", {"spectrum": 0, "centres": 0, "distill": 12, "evaluate": 20}),
+        ("sgdd", {"distill": 12, "evaluate": 20}),
         ("gcond", {"distill": 14, "evaluate": 20}),
     ],
 )

@@ -28,7 +28,6 @@ _SNAPSHOTS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class MatchingConfig:
-    matched: str
     epochs: int
     outer_steps: int
     inner_steps: int
@@ -54,8 +53,8 @@ def condense(pack: Pack, config: MatchingConfig, edges: LearntEdges) -> list[Out
     runtime, problem = pack.runtime, pack.problem
     y = synthetic_labels(problem.labels, pack.section("distill")["nodes"])
     x = nn.Parameter(_real_rows(runtime.members, problem, y))
-    is_sgc = config.matched == "sgc"
-    matched: Matched = MatchedSgc(runtime, problem, y) if is_sgc else MatchedGnn(runtime, problem, y, config.matched)
+    model = pack.section("distill")["matched"]
+    matched: Matched = MatchedSgc(runtime, problem, y) if model == "sgc" else MatchedGnn(runtime, problem, y, model)
     class_sizes = F.one_hot(y, problem.labels.classes).sum(1)
     class_weights = class_sizes / class_sizes.amax(1, keepdim=True)
 

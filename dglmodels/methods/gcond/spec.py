@@ -12,12 +12,19 @@ from dglmodels.spec.method import Cost, DataInfo, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 from dglmodels.spec.usual_params import epochs, learning_rate
 
+_MATCHED = Param(
+    "distill.matched",
+    str,
+    "sgc",
+    "The GNN whose gradients are matched",
+    choices=[model for model in EVALUATOR.backbones if model != "mlp"],
+    module=model_module,
+)
+
 
 def matching_params(method: str, gnns: int, keep: str) -> list[Param]:
-    """Those that GCond and SGDD share, in the method's own section."""
-    models = [model for model in EVALUATOR.backbones if model != "mlp"]
+    """Those that GCond and SGDD share."""
     params = [
-        Param("matched", str, "sgc", "The GNN whose gradients are matched", choices=models, module=model_module),
         epochs("epochs", gnns, "Fresh GNNs to match"),
         Param("outer_steps", int, 20, "Matching steps for each", at_least=1, search=Range(1, 30)),
         Param("inner_steps", int, 15, "The GNN's training steps between them", at_least=0, search=Range(0, 30)),
@@ -25,7 +32,7 @@ def matching_params(method: str, gnns: int, keep: str) -> list[Param]:
         learning_rate("structure_lr", 1e-4, "Learning rate of the edge model"),
         replace(keep_param("keep"), default=keep),
     ]
-    return [replace(param, name=f"{method}.{param.name}") for param in params]
+    return [_MATCHED, *(replace(param, name=f"{method}.{param.name}") for param in params)]
 
 
 def matching_stage(method: str, function: str, params: list[Param], pair_cost: float = 1) -> Stage:
@@ -33,7 +40,7 @@ def matching_stage(method: str, function: str, params: list[Param], pair_cost: f
     return Stage(
         "distill",
         function,
-        reads=["distill.nodes", method],
+        reads=["distill.nodes", "distill.matched", method],
         varies=per_member_names(params),
         cost=partial(_cost, method, pair_cost),
         epochs=f"{method}.epochs",
@@ -49,7 +56,7 @@ def _cost(method: str, pair_cost: float, config: Config, info: DataInfo) -> Cost
         calls=200 * pair_cost + 8 * inner,
         memory=4000 * nodes**2 * pair_cost + 4 * info.nodes * info.features,
     )
-    if params["matched"] != "sgc":
+    if config["distill.matched"] != "sgc":
         on_small_graph = Cost(exact_flops=1024 * nodes * info.features, calls=60) + optimizer_cost(256 * info.features)
         step += on_small_graph.repeated(inner + 3 * info.classes)
         step += pass_cost(Workload(layers=2, hops=2), 256, info.classes, info, train).repeated(2 * info.classes)

@@ -78,6 +78,8 @@ def _trajectories(trainer: Trainer, config: ExpertsConfig, problem: Problem, vie
     keep_weights(targets[-1])
     tensors: dict[str, Tensor] = {}
     for layer, name in enumerate(("first", "second")):
-        before, after = (torch.cat([layers_at[epoch][layer] for epoch in epochs]) for epochs in (starts, targets))
+        before, after = (
+            torch.stack([layers_at[epoch][layer] for epoch in epochs], 1).flatten(0, 1) for epochs in (starts, targets)
+        )
         tensors |= {f"{name}_start": before.half(), f"{name}_move": (after - before).half()}
     return tensors

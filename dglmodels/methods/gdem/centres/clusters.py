@@ -36,6 +36,8 @@ class Clusters:
         """ÂX, [N, d], on the host."""
         if sp.issparse(self.one_hop) and self.one_hop.nnz > SPARSE_BELOW * np.prod(self.one_hop.shape):
             self.one_hop = self.one_hop.toarray()
+        elif sp.issparse(self.one_hop):
+            self.one_hop.sort_indices()  # once, and not in every batch
         self.components = self._leading_components(visible)
         """X in fewer dimensions, [1, N, r]."""
         smooth = problem.graph.block.smooth

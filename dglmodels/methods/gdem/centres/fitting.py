@@ -7,6 +7,9 @@ neighbours are of other classes. The regression stands in for a network, since i
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import cycle
+from math import ceil
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +19,7 @@ from torch import Tensor, nn
 
 from dglmodels.data.scaling import Matrix
 from dglmodels.kernels.optimizer import Group, Optimizer
+from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features, as_features
 from dglmodels.nn.layers import affine
 from dglmodels.training.labels import LabelledRows
@@ -28,6 +32,7 @@ _STEP = 0.02
 _SHARPNESS_LR = 0.05
 _INTERCEPT = 0.1
 _FEWEST_IN_A_BATCH, _NEIGHBOURS_IN_A_BATCH = 256, 4096
+_KEPT_BATCHES = 8
 
 
 class KernelRegression(nn.Module):
@@ -85,15 +90,21 @@ def fitted_centres(
     regression = KernelRegression(centres[None] / unit, y, problem.outputs, is_linear)
     nodes, rng = train.rows[0].cpu().numpy(), members.rng(members.seeds[0], "batches")
     neighbours = 1 + np.diff(problem.graph.adjacency.indptr)[nodes].mean()
-    batch_size = max(_FEWEST_IN_A_BATCH, round(_NEIGHBOURS_IN_A_BATCH / neighbours))
+    batch_size = max(_FEWEST_IN_A_BATCH, _NEIGHBOURS_IN_A_BATCH / neighbours)
+    batches = np.array_split(rng.permutation(len(nodes)), ceil(len(nodes) / batch_size))
+    turns = cycle(range(len(batches)))
 
-    def losses() -> Iterator[Tensor]:
-        batch = rng.permutation(len(nodes))[:batch_size]
-        field = problem.graph.around(nodes[batch], hops=1)
+    @lru_cache(_KEPT_BATCHES)
+    def inputs_of(batch: int) -> tuple[Block, Features, Features, LabelledRows]:
+        field = problem.graph.around(nodes[batches[batch]], hops=1)
         rows = one_hop[field.nodes] / np.float32(unit)
         squared = rows.power(2) if sp.issparse(rows) else np.square(rows)
-        outputs = field.layers[0].smooth(regression(as_features(rows, device), as_features(squared, device)))
-        yield LabelledRows.all_of(train.y[:, torch.from_numpy(batch)], train.learning_task).loss(outputs)
+        labelled = LabelledRows.all_of(train.y[:, torch.from_numpy(batches[batch])], train.learning_task)
+        return field.layers[0], as_features(rows, device), as_features(squared, device), labelled
+
+    def losses() -> Iterator[Tensor]:
+        block, rows, squared_rows, labelled = inputs_of(next(turns))
+        yield labelled.loss(block.smooth(regression(rows, squared_rows)))
 
     groups = (
         Group([regression.directions], _STEP / problem.inputs**0.5),
