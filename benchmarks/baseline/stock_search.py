@@ -54,6 +54,7 @@ def trial(config: dict, graph_path: str) -> None:
     graph = dgl.add_self_loop(dgl.from_scipy(data.adjacency))
     torch.manual_seed(0)
     first, second = dgl.nn.GraphConv(data.x.shape[1], width), dgl.nn.GraphConv(width, width)
+    # Not `data.classes`: cloudpickle would take that name for the module `torch.classes`, and fail on it.
     head = nn.Linear(width, int(data.y.max()) + 1)
     model = nn.ModuleList([first, second, head])
 

@@ -17,11 +17,10 @@ def model_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
     backbone = {name: value for name, value in params.items() if not name.startswith("args.")}
     backbone["args"] = section(params, "args")
     backbone["model"] = settings.get("backbone.model") or settings["evaluate.model"]  # a name, and not the class
-    recipe = FeatureRecipe(**request.recipe | asdict(task.pack.scaling))
     model = DeployedModel(
         backbone,
         stored_weights(task),
-        recipe,
+        feature_recipe(task, request),
         tuple(request.class_names),
         settings,
         learning_task=task.pack.labels.learning_task.name,
@@ -29,3 +28,7 @@ def model_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
         uses_weights=settings.get("data.edge_weights", False),
     )
     return ".safetensors", model.to_bytes()
+
+
+def feature_recipe(task: Task, request: ExportRequest) -> FeatureRecipe:
+    return FeatureRecipe(**request.recipe | asdict(task.pack.scaling))

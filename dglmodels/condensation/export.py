@@ -5,12 +5,13 @@ from __future__ import annotations
 import io
 import json
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from dglmodels.classifier.export import model_file
+from dglmodels.classifier.export import feature_recipe, model_file
 from dglmodels.spec.output import ExportRequest
 from dglmodels.task import Task
 
@@ -35,6 +36,7 @@ def graph_file(task: Task, request: ExportRequest) -> tuple[str, bytes]:
             y=y.numpy(),
             class_names=np.array(request.class_names),
             settings=json.dumps(request.settings),
+            features=json.dumps(asdict(feature_recipe(task, request))),
             format=GRAPH_FORMAT,
         )
         return suffix, content.getvalue()

@@ -70,8 +70,7 @@ class Predictions:
 
     def _outputs(self, planned: PlannedTask, task: Task) -> Tensor:
         """[N, C]. A stage of one's own has stored them, and a built-in one its model."""
-        records = filter(None, map(self._results.store.get, reversed(list(planned.inputs.values()))))
-        scoring = next((record for record in records if self._results.selection_metric in record.metrics), None)
+        scoring = self._results.scoring_record(list(planned.inputs.values()))
         if scoring and PREDICTIONS in (tensors := load(self._cells.tensors(scoring.key))):
             return tensors[PREDICTIONS]
         if not _has_model(task):

@@ -44,8 +44,7 @@ def _test_counts(results: Results, row: ScoredRow) -> list[Counts]:
     """Of the stage that gives the cell its scores. Empty unless every seed has them."""
     found = []
     for keys in row.cells.values():
-        records = filter(None, map(results.store.get, reversed(list(keys.values()))))
-        scoring = next((record for record in records if results.selection_metric in record.metrics), None)
+        scoring = results.scoring_record(list(keys.values()))
         if not (scoring and scoring.test_counts):
             return []
         found.append(scoring.test_counts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Reversible
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from study.report.effects import Grid
 from study.report.ranking import Standing, standings
 from study.report.scoreboard import Scoreboard
+from study.store.records import Record
 from study.store.store import Store
 from study.store.study_folder import StudyFolder
 
@@ -26,6 +28,11 @@ class Results(Scoreboard):
         manifest = folder.manifest(revision)
         is_latest = manifest.revision == folder.revisions()[-1]
         return Results(manifest, store, folder.path if is_latest else folder.path / "revisions" / str(revision))
+
+    def scoring_record(self, keys: Reversible[str]) -> Record | None:
+        """Of a cell's tasks, the last one that has its scores."""
+        records = filter(None, map(self.store.get, reversed(keys)))
+        return next((record for record in records if self.selection_metric in record.metrics), None)
 
     @cached_property
     def grids(self) -> dict[str, Grid]:

@@ -68,6 +68,7 @@ def test_kill_9_at_ten_random_moments_loses_nothing_and_repeats_nothing(design, 
     if design == "search":
         storage = JournalStorage(JournalFileBackend(str(journal_path(results, "toy"))))
         states = [trial.state.name for trial in optuna.load_study(study_name=None, storage=storage).trials]
+        assert len(states) == 18
         assert states == ["PRUNED" if row.pruned else "COMPLETE" for row in expected.with_role("trial")]
     wait_for(lambda: not ray_processes(str(tmp_path)), 60)
 

@@ -15,11 +15,13 @@ from safetensors.torch import load, save_file
 
 from dglmodels.classifier.model_file import DeployedModel
 from dglmodels.data import demo
+from dglmodels.data.demo import generate
 from dglmodels.errors import DataError
 from study import StudyError
 from study.export.cell import export
 from study.export.predict import predictions_csv
-from tests.study.helpers import command, train_here
+from tests.study.cases import save_graph
+from tests.study.helpers import command, train_here, write_examples
 
 DATA = demo.read()
 SMALL = {"backbone.width": 16, "backbone.epochs": 30}
@@ -86,7 +88,7 @@ def test_a_fresh_process_labels_new_nodes_from_their_text_with_nothing_heavy_loa
 
 
 def test_a_distilled_graph_loads_with_numpy_or_dgl_alone(tmp_path):
-    results = trained(tmp_path, "gdem", GDEM)
+    results = trained(tmp_path, "gdem", GDEM | {"distill.keep": "last"})
     stored = load(results.store.tensors(results.rows[0].cells[0]["distill"]))
     arrays = np.load(export(results, [], None, None)[0])
     assert all(np.array_equal(arrays[name], stored[name]) for name in ("adjacency", "x", "y")) and arrays["format"] == 1
@@ -97,6 +99,19 @@ def test_a_distilled_graph_loads_with_numpy_or_dgl_alone(tmp_path):
     )
     with pytest.raises(StudyError, match=r"choose \.npz"):
         export(results, [], None, tmp_path / "graph.csv")
+
+
+@pytest.mark.parametrize("normalize", ["rows", "standard"])
+def test_the_documented_gcn_reaches_the_reported_score_on_an_exported_graph(normalize, tmp_path):
+    data = generate(nodes=1500, edges=4000)
+    real = save_graph(tmp_path / "real.npz", data=data)
+    params = {"distill.nodes": 16, "distill.epochs": 50, "evaluate.epochs": 300, "data.normalize": normalize}
+    results = trained(tmp_path, "gdem", params, dataset=real)
+    export(results, [], None, tmp_path / "small.npz")
+    write_examples(tmp_path, "condensation.md")
+    printed = subprocess.check_output([sys.executable, "train_outside.py", "small.npz", real], cwd=tmp_path, text=True)
+    reported = results.cells.test_accuracy.mean()
+    assert reported > 0.6 and float(printed.split()[-1]) == pytest.approx(reported, abs=0.03)
 
 
 def test_a_newer_or_foreign_model_file_is_refused(tmp_path):

@@ -53,10 +53,18 @@ def test_an_exported_model_predicts_the_same(variant):
     assert_predicts_as_released(RELEASED / f"exports/{variant}.safetensors", variant)
 
 
+@pytest.mark.parametrize("variant", ["gat", "frozen", "gdem"])
+def test_stored_results_give_the_same_predictions(variant, results):
+    expected = PREDICTIONS[PREDICTIONS.variant == variant]
+    found = study.predictions("models", results=results, only={"variant": variant}).head(len(expected))
+    assert found.predicted.astype(str).tolist() == expected.label.astype(str).tolist()
+
+
 def test_a_stored_graph_is_exported_the_same(results):
     graph, _, _ = export(study.load("models", results), [("variant", "gdem")], None, results / "graph.npz")
     found, expected = np.load(graph), np.load(RELEASED / "exports/gdem.npz")
-    assert found.keys() == expected.keys() and all(np.array_equal(found[name], expected[name]) for name in expected)
+    assert found.keys() - expected.keys() == {"features"}
+    assert all(np.array_equal(found[name], expected[name]) for name in expected)
 
 
 def test_a_model_of_tables_with_weights_and_categories_reads_them_as_it_was_trained(tmp_path, monkeypatch):

@@ -18,18 +18,21 @@ class Fonts:
 
 def fonts_for(text: str) -> Fonts:
     missing = {ord(letter) for letter in set(text) if not letter.isascii() and letter.isprintable()}
-    families = []
-    if missing - _letters_of(_USUAL):
-        _notice_new_fonts()
+    if missing:
+        missing -= _letters_of(_USUAL)
+    if not missing:
+        return Fonts([_USUAL], has_every_letter=True)
+    _notice_new_fonts()
+    families = [_USUAL]
     # Matplotlib's last resort has a box for every letter.
     installed = {font.name for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")}
-    for family in sorted(installed, key=lambda name: (name != _USUAL, "Sans" not in name, "Mono" in name, name)):
+    for family in sorted(installed - {_USUAL}, key=lambda name: ("Sans" not in name, "Mono" in name, name)):
         if not missing:
             break
         if covered := missing & _letters_of(family):
             families.append(family)
             missing -= covered
-    return Fonts(list(dict.fromkeys([_USUAL, *families])), not missing)
+    return Fonts(families, not missing)
 
 
 def _notice_new_fonts() -> None:
