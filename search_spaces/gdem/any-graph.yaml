@@ -1,6 +1,6 @@
 description: GDEM at 1% of the nodes with no tuning, beside its start and the whole graph. Set `dataset` to your own.
 dataset: [squirrel-filtered, cora]
-seeds: 5
+seeds: 3
 params:
   distill.ratio: 0.01
   evaluate.epochs: 300

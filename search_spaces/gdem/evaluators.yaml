@@ -1,6 +1,5 @@
-description: One graph from class centres, under six architectures.
-method: gdem
-seeds: 10
+description: One graph from class centres, and the whole graph, under six architectures.
+seeds: 5
 defaults: own
 params:
   evaluate.epochs: 300
@@ -10,4 +9,7 @@ grid:
     - {dataset: planetoid/citeseer, distill.nodes: 60}
     - {dataset: planetoid/pubmed, distill.nodes: 30}
   evaluate.model: [gcn, sgc, appnp, chebnet, bernnet, gprgnn]
-report: {rows: dataset, columns: evaluate.model, across: evaluate.model, spread: std}
+ablation:
+  GDEM: {method: gdem}
+  Whole graph: {method: whole}
+report: {rows: [dataset, variant], columns: evaluate.model, across: evaluate.model, spread: std}

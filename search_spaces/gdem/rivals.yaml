@@ -1,5 +1,5 @@
 description: GDEM from class centres, beside the strongest other methods.
-seeds: 10
+seeds: 5
 defaults: own
 params:
   evaluate.epochs: 300

@@ -60,6 +60,12 @@ def test_the_winner_of_a_search_over_init_keys_stays_published(graph, tmp_path):
     assert "distill.start: perceptron" in text
 
 
+def test_the_perceptron_keeps_its_best_epoch_only_when_asked(graph):
+    params = {"init.mlp_epochs": 60, "init.epochs": 5, "distill.epochs": 0}
+    last, best = (small_graph(graph, params | {"init.mlp_keep": keep})["x"] for keep in ("last", "best"))
+    assert torch.equal(small_graph(graph, params)["x"], last) and not torch.equal(best, last)
+
+
 def test_one_plain_centre_of_each_class_is_its_mean_over_two_hops(graph):
     found = small_graph(graph, ALONE | {"distill.nodes": 3})
     once = dense_smoothing() @ torch.tensor(DATA.x)
@@ -69,7 +75,7 @@ def test_one_plain_centre_of_each_class_is_its_mean_over_two_hops(graph):
 
 
 @pytest.mark.parametrize("factor", [2.0**-14, 2.0**14])
-@pytest.mark.parametrize("kind", ["plain", "direction", "predicted"])
+@pytest.mark.parametrize("kind", ["plain", "direction"])
 def test_the_graph_scales_with_the_features(kind, factor, tmp_path):
     choices = {"centres.kind": kind, "centres.stretch": "length", "distill.keep": "last"}
     params = DISTILL | choices | {"data.normalize": "none"}

@@ -30,6 +30,7 @@ class InitConfig:
     mlp_lr: PerMember
     mlp_weight_decay: PerMember
     mlp_dropout: PerMember
+    mlp_keep: str
     epochs: int
     lr: PerMember
     weight_decay: PerMember
@@ -46,8 +47,7 @@ def initial_features(trainer: Trainer, config: InitConfig, problem: Problem, y: 
     runtime, size, inputs = trainer.runtime, y.shape[1], problem.inputs
     mlp = Classifier(MLP(runtime, inputs, problem.outputs, width=_MLP_WIDTH, layers=2, dropout=config.mlp_dropout))
     mlp_training = FitConfig(lr=config.mlp_lr, weight_decay=config.mlp_weight_decay, epochs=config.mlp_epochs)
-    # No epoch is selected, so the distilled graph owes nothing to labels outside the training split.
-    fit(trainer, mlp, problem, mlp_training, selects_epoch=False)
+    fit(trainer, mlp, problem, mlp_training, selects_epoch=config.mlp_keep == "best")
     mlp.requires_grad_(False)
 
     x = runtime.initializer.uniform((size, inputs), (6 / (size + inputs)) ** 0.5)

@@ -122,6 +122,13 @@ PARAMS = [
     learning_rate("init.mlp_lr", _USUAL["init.mlp_lr"], "Its learning rate"),
     weight_decay("init.mlp_weight_decay", _USUAL["init.mlp_weight_decay"], "Its weight decay"),
     dropout("init.mlp_dropout", _USUAL["init.mlp_dropout"], "Its dropout rate"),
+    Param(
+        "init.mlp_keep",
+        str,
+        "last",
+        "Which of its epochs is kept. The authors keep the `best` on validation nodes",
+        choices=("best", "last"),
+    ),
     epochs("init.epochs", _USUAL["init.epochs"], "Steps on the initial features", least=0),
     learning_rate("init.lr", _USUAL["init.lr"], "Their learning rate"),
     weight_decay("init.weight_decay", _USUAL["init.weight_decay"], "Their weight decay"),
@@ -204,7 +211,7 @@ def _centres_cost(config: Config, info: DataInfo) -> Cost:
         cost += Cost(
             exact_flops=6 * rows * nodes * smoothed / info.nodes, values=30 * rows * nodes, calls=400
         ).repeated(130)
-    probes = 6 * (config["centres.kind"] == "auto") + 2 * (config["centres.stretch"] == "auto")
+    probes = 7 * (config["centres.kind"] == "auto") + 2 * (config["centres.stretch"] == "auto")
     return cost + probe_cost(config, info).repeated(probes)
 
 
@@ -246,7 +253,6 @@ METHOD = condensing_method(
             varies=per_member_names(PARAMS),
             when=lambda config: not _starts_from_centres(config),
             cost=_init_cost,
-            uses_metric=False,
         ),
         Stage(
             "distill",

@@ -1,4 +1,4 @@
-"""Each class's k-means centres of (ÂX + Â²X) / 2."""
+"""Each class's k-means clusters of (ÂX + Â²X) / 2, and their means."""
 
 from __future__ import annotations
 
@@ -44,17 +44,26 @@ class Clusters:
         once = smooth(self.components)
         self._points = (once + smooth(once))[0].cpu().numpy()
 
-    def centres(self, nodes: np.ndarray, labels: np.ndarray, by_direction: bool) -> Tensor:
-        """[N', d], class by class. `by_direction` keeps the longest rows from taking a centre each."""
+    def averages(self, nodes: np.ndarray, labels: np.ndarray, by_direction: bool) -> sp.csr_array:
+        """[N', N]: a row averages a cluster. `by_direction` keeps the longest rows from taking a cluster each."""
         groups: list[np.ndarray] = []
         for label in np.flatnonzero(self._budgets):
             groups += self._groups(nodes[labels == label], self._budgets[label], by_direction)
         sizes = np.array([len(group) for group in groups])
         weights = np.repeat(1 / sizes, sizes).astype(np.float32)
         shape = len(groups), self._problem.graph.nodes
-        means = sp.csr_array((weights, np.concatenate(groups), np.r_[0, sizes.cumsum()]), shape=shape)
-        centres = dense_matrix((means + means @ self._smoothing) @ self.one_hop / 2)
-        return torch.from_numpy(centres).to(self._problem.graph.device)
+        return sp.csr_array((weights, np.concatenate(groups), np.r_[0, sizes.cumsum()]), shape=shape)
+
+    def centres(self, averages: sp.csr_array) -> Tensor:
+        """The clusters' means of (ÂX + Â²X) / 2, [N', d]."""
+        return self._on_device((averages + averages @ self._smoothing) @ self.one_hop / 2)
+
+    def unsmoothed_centres(self, averages: sp.csr_array) -> Tensor:
+        """Their means of X. A large cluster has little noise left, and its neighbours would only blur it."""
+        return self._on_device(averages @ feature_matrix(self._problem))
+
+    def _on_device(self, rows: Matrix) -> Tensor:
+        return torch.from_numpy(dense_matrix(rows)).to(self._problem.graph.device)
 
     def _groups(self, nodes: np.ndarray, count: int, by_direction: bool) -> list[np.ndarray]:
         """Where there are too few distinct nodes, groups repeat."""

@@ -1,8 +1,9 @@
-"""Labels for the nodes outside the training split, from a linear model. A centre then averages many more nodes."""
+"""Labels for the nodes outside the training split, from linear models. A centre then averages many more nodes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from heapq import nlargest
 
 import torch
 import torch.nn.functional as F
@@ -13,15 +14,22 @@ from dglmodels.training.problem import Problem
 
 _HOPS = (1, 2, 4, 8, 16)
 _PENALTIES = (0.01, 0.1, 1, 10)
+_AVERAGED_MODELS = 8
 _INTERCEPT = 0.1
 _TINY = 1e-30
 
 
 def predicted_labels(problem: Problem, x: Tensor) -> Tensor:
-    """[N], from features x [1, N, r]. Training nodes keep their own, and validation nodes choose the model."""
+    """[N], from features x [1, N, r]. Training nodes keep their own, and validation nodes choose the models."""
     labels, metric = problem.labels, METRICS[problem.labels.metric]
-    best = max(_ridge_outputs(problem, x), key=lambda outputs: metric.sign * float(labels.val.score(metric, outputs)))
-    return best[0].argmax(1).index_copy(0, labels.train.rows[0], labels.train.y[0])
+
+    def merit(outputs: Tensor) -> float:
+        return metric.sign * float(labels.val.score(metric, outputs))
+
+    best = torch.cat(nlargest(_AVERAGED_MODELS, _ridge_outputs(problem, x), key=merit))
+    best -= best.mean(2, keepdim=True)
+    votes = (best / best.std((1, 2), keepdim=True).clamp(min=_TINY)).sum(0)
+    return votes.argmax(1).index_copy(0, labels.train.rows[0], labels.train.y[0])
 
 
 def _ridge_outputs(problem: Problem, x: Tensor) -> Iterator[Tensor]:

@@ -60,12 +60,14 @@ class Candidates:
     def of_kind(self, kind: str) -> Iterator[Tensor]:
         clusters = self._clusters
         if kind == "plain":
-            yield clusters.centres(*self._train, by_direction=False)
+            yield clusters.centres(clusters.averages(*self._train, by_direction=False))
         elif kind == "direction":
             yield self._by_direction
         elif kind == "predicted":
             labels = predicted_labels(self._problem, clusters.components).cpu().numpy()
-            yield clusters.centres(np.arange(len(labels)), labels, by_direction=True)
+            averages = clusters.averages(np.arange(len(labels)), labels, by_direction=True)
+            yield clusters.unsmoothed_centres(averages)
+            yield clusters.centres(averages)
         else:
             fixed = self._pack.trainer, self._problem, clusters.one_hop, self._by_direction, self.y
             yield from fitted_centres(*fixed, is_linear=True, steps=[30])
@@ -83,4 +85,4 @@ class Candidates:
 
     @cached_property
     def _by_direction(self) -> Tensor:
-        return self._clusters.centres(*self._train, by_direction=True)
+        return self._clusters.centres(self._clusters.averages(*self._train, by_direction=True))
