@@ -17,23 +17,23 @@ _PUBLISHED = Path(__file__).with_name("published.csv")
 _USUAL = usual_settings(_PUBLISHED)
 
 
-def _rate(name: str, about: str, search: Range) -> Param:
-    return replace(learning_rate(name, _USUAL[name], about), search=search)
+def _rate(name: str, default: float, about: str, search: Range) -> Param:
+    return replace(learning_rate(name, default, about), search=search)
 
 
 PARAMS = [
     Param("experts.count", int, 10, "GCNs on the real graph. The authors have 200", at_least=1, search=Range(5, 50)),
     Param("experts.width", int, 256, "Their hidden width", at_least=1, search=[64, 128, 256]),
     Param("experts.optimizer", str, _USUAL["experts.optimizer"], "`sgd` has no momentum", choices=("adam", "sgd")),
-    _rate("experts.lr", "Their learning rate", Range(1e-4, 1, log=True)),
+    _rate("experts.lr", _USUAL["experts.lr"], "Their learning rate", Range(1e-4, 1, log=True)),
     weight_decay("experts.weight_decay", _USUAL["experts.weight_decay"], "Their weight decay"),
     Param("experts.starts", int, 4, "Epochs t of each from which a student may start", at_least=1, search=Range(1, 8)),
     epochs("experts.spacing_epochs", _USUAL["experts.spacing_epochs"], "Between those, from 0"),
     epochs("experts.span_epochs", _USUAL["experts.span_epochs"], "p: from a start to its target"),
     epochs("sfgc.epochs", 200, "Students, with one step on the features for each. The authors have 2,000"),
-    epochs("sfgc.student_steps", _USUAL["sfgc.student_steps"], "q: a student's steps on the small graph"),
-    _rate("sfgc.student_lr", "η: their rate at first", Range(0.1, 1, log=True)),
-    _rate("sfgc.feature_lr", "Learning rate of the features", Range(1e-5, 1e-2, log=True)),
+    epochs("sfgc.student_steps", 500, "q: a student's steps on the small graph"),
+    _rate("sfgc.student_lr", 0.5, "η: their rate at first", Range(0.1, 1, log=True)),
+    _rate("sfgc.feature_lr", 1e-4, "Learning rate of the features", Range(1e-5, 1e-2, log=True)),
     keep_param("sfgc.keep"),
 ]
 

@@ -1,4 +1,4 @@
-"""SGDD's edge model and loss terms, as written. The edge model that trains is in `stages.py`."""
+"""SGDD's edge model and loss terms, as written. The form that trains is in `stages.py`."""
 
 from __future__ import annotations
 
