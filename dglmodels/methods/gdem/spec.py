@@ -150,7 +150,7 @@ def _defaults(given: Config, info: DataInfo) -> dict[str, Default]:
     nodes = pairs = count = given.get("distill.nodes", found["distill.nodes"].value)
     if _starts_from_centres(given):
         pairs = min(nodes, _MOST_EIGENVECTORS)
-        count = min(pairs, info.largest_component)
+        count = min(given.get("distill.eigenpairs", pairs), nodes, info.largest_component)
     else:
         found |= published_defaults(_PUBLISHED, nodes, info)
         found["distill.keep"] = Default("last", "the published method")
@@ -208,9 +208,8 @@ def _centres_cost(config: Config, info: DataInfo) -> Cost:
     )
     if config["centres.kind"] in ("auto", "fitted"):
         rows = min(info.nodes, 4096)
-        cost += Cost(
-            exact_flops=6 * rows * nodes * smoothed / info.nodes, values=30 * rows * nodes, calls=400
-        ).repeated(130)
+        step = Cost(exact_flops=6 * rows * nodes * smoothed / info.nodes, values=30 * rows * nodes, calls=400)
+        cost += step.repeated(130)
     probes = 7 * (config["centres.kind"] == "auto") + 2 * (config["centres.stretch"] == "auto")
     return cost + probe_cost(config, info).repeated(probes)
 
