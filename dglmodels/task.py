@@ -32,6 +32,10 @@ class PackData(Protocol):
 
     def text(self) -> Tensor: ...
 
+    def texts(self) -> Sequence[str]: ...
+
+    def shard(self) -> tuple[int, int]: ...
+
     def labels(self) -> Labels: ...
 
     def visible_nodes(self) -> np.ndarray | None: ...
@@ -79,6 +83,15 @@ class Pack:
     def text(self) -> Tensor:
         """[N, D], possibly in half precision. It must not be written to."""
         return self._data.text()
+
+    @property
+    def texts(self) -> Sequence[str]:
+        return self._data.texts()
+
+    @property
+    def shard(self) -> tuple[int, int]:
+        """Its number from 0, and how many there are."""
+        return self._data.shard()
 
     @cached_property
     def labels(self) -> Labels:
@@ -133,6 +146,19 @@ class Task:
     @property
     def text(self) -> Tensor:
         return self.pack.text.to(torch.float32, copy=True)
+
+    @property
+    def texts(self) -> Sequence[str]:
+        return self.pack.texts
+
+    @property
+    def shard(self) -> tuple[int, int]:
+        return self.pack.shard
+
+    def own_nodes(self, nodes: int) -> np.ndarray:
+        """Of so many, those of its shard."""
+        number, count = self.shard
+        return np.array_split(np.arange(nodes), count)[number]
 
     @property
     def classes(self) -> int:

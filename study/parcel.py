@@ -65,7 +65,7 @@ class PlannedTask:
     params: Mapping[str, Any]
     seed: int
     inputs: Mapping[str, str]
-    """The keys of earlier tasks, by their stages."""
+    """The keys of earlier tasks, by their names."""
     data: DataSpec
     function_code: UserCode | None
     """Where the function is a user's."""
@@ -87,6 +87,14 @@ class PlannedTask:
     keeps_state: bool = False
     """Whether it is paused on whole inputs. On paused ones, no whole cell could use its state."""
 
+    shard: tuple[int, int] | None = None
+    """Where its stage's nodes are dealt among several tasks: its number from 0, and how many there are."""
+
+    @property
+    def name(self) -> str:
+        """Within its cell."""
+        return f"{self.stage}#{self.shard[0] + 1}" if self.shard else self.stage
+
     @property
     def user_code(self) -> list[UserCode]:
         own = [self.function_code] if self.function_code else []
@@ -96,6 +104,10 @@ class PlannedTask:
     def expected_bytes(self) -> float:
         """Its peak memory, or 0 if its stage declares no cost."""
         return self.cost.memory if self.cost else 0
+
+
+def stage_of(task_name: str) -> str:
+    return task_name.partition("#")[0]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dglmodels.spec.config import Config
 from dglmodels.spec.method import Stage
@@ -13,7 +14,10 @@ def _has_levels(config: Config) -> bool:
     return bool(config["robustness.feature_noise"] or config["robustness.edge_drop"])
 
 
+NEW_NODE = Param("analysis.new_node", bool, False, "Time the labelling of one new node", indirect=True)
+
 ANALYSIS_PARAMS = [
+    replace(NEW_NODE, when=lambda config: config["data.features"] == "given"),
     Param(
         "robustness.feature_noise", list, None, "Test-time noise levels, relative to the features' spread", at_least=0
     ),
@@ -39,6 +43,14 @@ def analysis_stages(section: str, inputs: Sequence[str]) -> list[Stage]:
             reads=[section],
             inputs=inputs,
             when=lambda config: config["analysis.cost"],
+            analysis=True,
+        ),
+        Stage(
+            "new_node",
+            "dglmodels.analyses.new_node:new_node",
+            reads=[section],
+            inputs=inputs,
+            when=lambda config: config["analysis.new_node"] and config["data.features"] == "given",
             analysis=True,
         ),
     ]

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from dglmodels.backbones.base import Backbone
 from dglmodels.classifier.model import Classifier
 from dglmodels.classifier.readout import Affine, Readout
-from dglmodels.nn.features import Features
-from dglmodels.nn.graph import Graph
+from dglmodels.nn.features import Features, feature_rows
+from dglmodels.nn.graph import Graph, Structure
 from dglmodels.nn.weights import member_weights, with_prefix
 from dglmodels.training.learning_task import Calibration
 
@@ -27,16 +28,23 @@ class Predictor:
     readout: Readout | None
     calibration: Calibration | None = None
 
-    def embed(self, graph: Graph, x: Features) -> Tensor:
+    def embed(self, graph: Structure, x: Features) -> Tensor:
         with self.backbone.runtime.precision.exact():
             outputs: Tensor = self.backbone.eval()(graph, x)
             return outputs.relu_() if self.readout else outputs
 
-    def __call__(self, graph: Graph, x: Features) -> Tensor:
+    def __call__(self, graph: Structure, x: Features) -> Tensor:
         z = self.embed(graph, x)
         with torch.no_grad():
             outputs = self.readout.in_pieces(z) if self.readout else z
         return self.calibration(outputs) if self.calibration else outputs
+
+    def of_node(self, graph: Graph, x: Features, node: int) -> Tensor:
+        """[C] in a pack of one, from no more of the graph than it depends on."""
+        if self.backbone.hops is None:
+            return self(graph, x)[0, node]
+        field = graph.around(np.array([node]), self.backbone.hops)
+        return self(field, feature_rows(x, field.nodes))[0, 0]
 
     def weights(self) -> list[dict[str, Tensor]]:
         """Each member's, without the calibration."""

@@ -11,7 +11,8 @@ from dglmodels.metrics import CLASSIFICATION
 from dglmodels.spec.config import Config
 from dglmodels.spec.params import Param
 
-DATA_PARTS = ("edges", "features", "labels", "text")
+DATA_PARTS = ("edges", "features", "labels", "text", "texts")
+"""`text` are the nodes' text embeddings, and `texts` the texts themselves."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +107,8 @@ class Stage:
     """The parameters that may differ within a pack. If given, the function takes a Pack and returns a list."""
     alone: Callable[[Config], bool] | None = None
     """Whether a configuration must train in a pack of one, although the stage has `varies`."""
+    sharded: bool = False
+    """Whether the nodes are dealt among several tasks. A later stage gets their tensors joined along the first axis."""
     when: Callable[[Config], bool] | None = None
     """Whether the stage runs in a configuration."""
     gpu: bool = True
@@ -161,6 +164,8 @@ class Method:
                     raise ValueError(f"stage {stage.name!r} reads {name!r}, which is no parameter of the method")
             if stage.epochs and not (stage.uses(stage.epochs) and any(p.name == stage.epochs for p in self.params)):
                 raise ValueError(f"stage {stage.name!r} counts epochs by {stage.epochs!r}, which it does not read")
+            if stage.sharded and (stage.varies is not None or stage.epochs):
+                raise ValueError(f"stage {stage.name!r} is sharded, so it can have neither `varies` nor `epochs`")
             if stage.name in seen:
                 raise ValueError(f"there are two stages named {stage.name!r}")
             seen.add(stage.name)

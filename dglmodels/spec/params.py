@@ -16,6 +16,18 @@ from dglmodels.errors import did_you_mean
 from dglmodels.spec.config import Config
 from dglmodels.spec.model_names import is_own_model
 
+LANGUAGE_MODEL, FILE = "language model", "file"
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """A model's whole name on Hugging Face with its commit, or a folder."""
+
+    name: str
+    revision: str | None = None
+    content: str = ""
+    """A hash, by which a worker tells a changed folder from the one that it has loaded."""
+
 
 @dataclass(frozen=True)
 class Range:
@@ -50,6 +62,8 @@ class Param:
     choices: Sequence[str] = ()
     code: bool = False
     """Whether it may also name a model from outside this project."""
+    refers_to: str | None = None
+    """`language model` or `file`: what its value names. That joins the key, and a stage gets a ModelSource or bytes."""
     search: Range | Sequence[Any] | None = None
     """What a search tries when the parameter is just named."""
     when: Callable[[Config], bool] | None = None

@@ -129,7 +129,7 @@ def plan(
 def fetch(
     file: File, overrides: Overrides = None, precision: PrecisionName = "fast", results: ResultsFolder = RESULTS
 ) -> None:
-    """Download a study's data and embed its text, so that it can run offline."""
+    """Download a study's data and language models, and embed its text, so that it can run offline."""
     from dglmodels.data.folders import cache_folder
     from study.design.blueprint import Blueprint
     from study.options import Options
@@ -137,5 +137,10 @@ def fetch(
 
     options = Options(results=absolute(results), precision=precision)
     blueprint = Blueprint(load_study(file, assignments(overrides, "--set")), options.precision)
-    blueprint.embed_texts()
+    for dataset, embedding in blueprint.missing_embeddings():
+        dataset.arrays(embedding.key)
+    for source in {each.references[name].value for each in blueprint.reachable() for name in each.language_models}:
+        from dglmodels.language.models import download
+
+        download(source)
     print(f"Ready: {', '.join(blueprint.resolver.datasets)}. Offline nodes need STUDY_CACHE={cache_folder()}")

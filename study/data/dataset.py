@@ -82,11 +82,12 @@ class Dataset:
 
     def text_key(self, settings: TextSettings | None) -> str:
         """Known without embedding anything. With no settings, of the embeddings that come with the data."""
-        if settings is None:
-            return self.digests["text"]
+        return self.embedding(settings).key if settings else self.digests["text"]
+
+    def embedding(self, settings: TextSettings) -> Embedding:
         if settings not in self._embeddings:
             self._embeddings[settings] = Embedding(self.digests["texts"], settings, self._folder)
-        return self._embeddings[settings].key
+        return self._embeddings[settings]
 
     def training_component(self, splits: Iterable[SplitSpec]) -> int:
         """The nodes of the largest connected component among the training nodes, in the split where it is smallest."""

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from dglmodels.spec.config import Config
 from study import fingerprint
 from study.data.encoders import find_encoder
 from study.digest import digest
+
+if TYPE_CHECKING:
+    from dglmodels.text_embedding import EncoderConfig
 
 
 @dataclass(frozen=True)
@@ -50,24 +54,25 @@ class Embedding:
         if self.path.exists() and not self._is_intact():
             self.path.unlink()
         if not self.path.exists():
-            self._embed(read_texts())
+            from dglmodels.text_embedding import embed_to_file
+
+            embed_to_file(read_texts(), self.encoder_config(), self.path)
         embeddings: np.ndarray = np.load(self.path, mmap_mode="r")
         return embeddings
 
-    def _embed(self, texts: Sequence[str]) -> None:
-        from dglmodels.text_embedding import EncoderConfig, cannot_load, embed_to_file
+    def encoder_config(self) -> EncoderConfig:
+        from dglmodels.text_embedding import EncoderConfig, cannot_load
 
         settings, version = self._settings, self._version
         if version.identity is None:
             raise cannot_load(version.name, "It is no folder, and Hugging Face gives no such model.")
-        config = EncoderConfig(
+        return EncoderConfig(
             version.name,
             revision=version.revision,
             prefix=settings.prefix,
             trust_remote_code=settings.trust_remote_code,
             allow_bfloat16=settings.precision == "fast",
         )
-        embed_to_file(texts, config, self.path)
 
     def _is_intact(self) -> bool:
         try:

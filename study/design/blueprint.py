@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from dglmodels.metrics import CLASSIFICATION
-from study.data.embeddings import TextSettings
+from study.data.dataset import Dataset
+from study.data.embeddings import Embedding, TextSettings
 from study.design.configuration import Configuration, Resolver
 from study.design.expansion import Slot, coordinates_of, corners, expand
 from study.design.pairs import design_axes, pair_coordinates, pair_problems
@@ -77,6 +78,7 @@ class Blueprint:
             swept=slot.swept,
             aliases=slot.aliases,
             held=sorted(configuration.held | configuration.implied),
+            language_models=configuration.language_models,
             method=configuration.method.name,
             dataset=configuration.dataset.reference,
             params=configuration.params,
@@ -93,12 +95,14 @@ class Blueprint:
             found += [slot.configuration, *(self.resolver.resolve({**slot.settings, **change}) for change in changes)]
         return [configuration for configuration in found if not configuration.problems]
 
-    def embed_texts(self) -> None:
-        """With every encoder that the study can reach, where that was not done before."""
+    def missing_embeddings(self) -> list[tuple[Dataset, Embedding]]:
+        """Under every encoder that the study can reach."""
+        missing = {}
         for configuration in self.reachable():
             dataset, text = configuration.dataset, TextSettings.of(configuration.params, self._precision)
             if text and not dataset.is_embedded(key := dataset.text_key(text)):
-                dataset.arrays(key)
+                missing[key] = dataset, dataset.embedding(text)
+        return list(missing.values())
 
     def fingerprint(self, configuration: Configuration, analyses: bool = False) -> str:
         return digest(self.maker.cell(configuration, 0, analyses).keys)

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections import UserDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 from dglmodels.spec.config import Config, section
 from dglmodels.spec.method import DataInfo, Default, Stage
 from dglmodels.spec.model_names import is_own_model
+from dglmodels.spec.params import LANGUAGE_MODEL
 from study.data.dataset import Dataset, DatasetSpec, label_of
 from study.data.prepared import Arrays
 from study.design.defaults import held_defaults, implied_defaults, own_defaults
 from study.design.own_models import OwnModels
+from study.design.references import Reference, find_reference
 from study.errors import StudyError
 from study.methods.lookup import NamedMethod
 from study.spec.document import SELECTORS
@@ -39,6 +42,8 @@ class Configuration:
     stages: tuple[Stage, ...]
     own_models: tuple[str, ...]
     """The parameters that name a model from outside this project."""
+    references: Mapping[str, Reference]
+    """For each parameter that names a language model or a file."""
     problems: tuple[str, ...]
     """Why it cannot run."""
     _all_values: Mapping[str, Any]
@@ -49,6 +54,11 @@ class Configuration:
     def section_of(self, name: str) -> dict[str, Any]:
         """The parameters beside one that names a model, and that one as `model`."""
         return section(self.params, name.rpartition(".")[0]) | {"model": self.params[name]}
+
+    @property
+    def language_models(self) -> list[str]:
+        """The parameters that name one."""
+        return [name for name in self.references if self.method.params[name].refers_to == LANGUAGE_MODEL]
 
     def switches(self, name: str) -> dict[str, Any]:
         """The settings that keep a parameter from acting."""
@@ -77,6 +87,7 @@ class Resolver:
     def __init__(self, study: Study, may_use_gpu: Callable[[], bool] = lambda: False) -> None:
         self._study = study
         self.own_models = OwnModels(study.folder, may_use_gpu)
+        self._find_reference = cache(partial(find_reference, folder=study.folder))
         self.datasets: dict[str, Dataset] = {}
         self._references: dict[tuple[str, str], dict[str, Any]] = {}
         """What the study gives in the first configuration of each method on each data set."""
@@ -148,6 +159,14 @@ class Resolver:
         )
         for owner in (name.removesuffix(".model") for name in own_models if name.endswith(".model")):
             problems += self.own_models.problems(owner, section(params, owner), dataset.info)
+        if "texts" in parts and not dataset.info.has_texts:
+            problems.append(f"the method {named.name} reads the nodes' text, and the data has no `text` column")
+        references = {
+            name: self._find_reference(param.refers_to, params[name])
+            for name, param in named.params.items()
+            if param.refers_to and params.get(name) is not None
+        }
+        problems += (f"{name} = {params[name]}: {found.problem}" for name, found in references.items() if found.problem)
         return Configuration(
             named,
             dataset,
@@ -159,6 +178,7 @@ class Resolver:
             frozenset(implied.keys() & params.keys()),
             stages,
             own_models,
+            references,
             tuple(problems),
             values,
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any
 
 from dglmodels.spec.config import Config
@@ -17,6 +18,8 @@ from study.digest import digest
 from study.parcel import DataSpec, LabelSpec, Pause, PlannedTask
 from study.usercode.models import OwnModel
 
+_NODES_IN_A_SHARD, _MOST_SHARDS = 512, 128
+
 
 @dataclass(frozen=True, slots=True)
 class Cell:
@@ -28,7 +31,7 @@ class Cell:
 
     @property
     def keys(self) -> dict[str, str]:
-        return {task.stage: task.key for task in self.tasks}
+        return {task.name: task.key for task in self.tasks}
 
 
 class TaskMaker:
@@ -50,17 +53,23 @@ class TaskMaker:
         for stage in configuration.stages:
             if stage.analysis and not analyses:
                 continue
-            inputs = {name: made[name] for name in stage.inputs if name in made}
-            if any(source.pause or name in on_unfinished for name, source in inputs.items()):
+            inputs = {name: task for source in stage.inputs for name, task in made.items() if task.stage == source}
+            if any(source.pause or source.stage in on_unfinished for source in inputs.values()):
                 on_unfinished.add(stage.name)
-            task = self.task(configuration, stage, seed, inputs)
-            if pauses and stage.name in pauses:
-                task = _paused(task, stage, pauses[stage.name], keeps_state=stage.name not in on_unfinished)
-            made[stage.name] = task
+            for shard in _shards(stage, configuration.dataset.info.nodes):
+                task = self.task(configuration, stage, seed, inputs, shard)
+                if pauses and stage.name in pauses:
+                    task = _paused(task, stage, pauses[stage.name], keeps_state=stage.name not in on_unfinished)
+                made[task.name] = task
         return Cell(seed, tuple(made.values()), configuration.dataset)
 
     def task(
-        self, configuration: Configuration, stage: Stage, seed: int, inputs: Mapping[str, PlannedTask]
+        self,
+        configuration: Configuration,
+        stage: Stage,
+        seed: int,
+        inputs: Mapping[str, PlannedTask],
+        shard: tuple[int, int] | None = None,
     ) -> PlannedTask:
         config, dataset = configuration.params, configuration.dataset
         params = {name: value for name, value in config.items() if stage.uses(name)}
@@ -74,7 +83,7 @@ class TaskMaker:
 
         keyed_params = self._keyed_params(configuration, params, models)
         same_in_a_pack = (stage.name, stage.function, code.fingerprint, self._precision, measured, data.same_in_a_pack)
-        key = digest(same_in_a_pack, keyed_params, own_seed, data.split, input_keys)
+        key = digest(same_in_a_pack, keyed_params, own_seed, data.split, input_keys, shard)
         if key in self._tasks:
             return self._tasks[key]
 
@@ -96,7 +105,7 @@ class TaskMaker:
             key=key,
             stage=stage.name,
             function=stage.function,
-            params=params,
+            params=params | {name: found.value for name, found in configuration.references.items() if name in params},
             seed=own_seed,
             inputs=input_keys,
             data=data,
@@ -109,7 +118,8 @@ class TaskMaker:
             gpu=stage.gpu and not any(obstacles),
             measured=measured,
             depth=1 + max((task.depth for task in inputs.values()), default=0),
-            cost=stage.cost(config, dataset.info) if stage.cost else None,
+            cost=stage.cost(config, dataset.info).repeated(1 / shard[1] if shard else 1) if stage.cost else None,
+            shard=shard,
         )
         return self._tasks[key]
 
@@ -123,6 +133,8 @@ class TaskMaker:
                 fingerprint = self._code.of_module(module_of(params[name]))
                 self.sources[f"the built-in code for {name}={params[name]}"] = fingerprint
                 keyed[name] = keyed[name], fingerprint
+        for name in params.keys() & configuration.references.keys():
+            keyed[name] = self.sources[f"{name}={params[name]}"] = digest(configuration.references[name].identity)
         return keyed
 
     def _stage_code(self, configuration: Configuration, stage: Stage) -> StageCode:
@@ -135,6 +147,12 @@ class TaskMaker:
         if model.home:
             self.sources[f"the code of {model.home}"] = model.fingerprint
         return model
+
+
+def _shards(stage: Stage, nodes: int) -> list[tuple[int, int] | None]:
+    """They depend on the data alone, so that keys are the same on any cluster."""
+    count = min(ceil(nodes / _NODES_IN_A_SHARD), _MOST_SHARDS) if stage.sharded else 1
+    return [(number, count) for number in range(count)] if count > 1 else [None]
 
 
 def _paused(task: PlannedTask, stage: Stage, epoch: int, keeps_state: bool) -> PlannedTask:

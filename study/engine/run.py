@@ -6,12 +6,15 @@ import os
 import shlex
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from study.cluster.capacity import places_for_trials
+from study.data.dataset import data_errors
 from study.design.blueprint import Blueprint
 from study.engine.campaigns import build_manifest, open_campaigns, searches_among
+from study.engine.embedding import embed_on_workers
 from study.engine.forecast import forecast
 from study.engine.listener import Listener
 from study.engine.provenance import write_run_file
@@ -98,7 +101,11 @@ class Run:
                 check_signals()
                 self._tick(seconds_left, workers)
 
-            self._blueprint.embed_texts()  # before the workers start: it wants every core
+            def work(scheduler: Scheduler, on_tick: Callable[[float, int], None]) -> int:
+                fetch, options = self._blueprint.resolver.arrays, self._options.worker_options
+                return run_workers(scheduler, cluster, options, fetch, on_tick, self._folder.path)
+
+            self._embed_texts(partial(work, on_tick=lambda seconds_left, workers: check_signals()))
             earlier_revisions = self._folder.revisions()
             self._save()
             self._folder.set_state(
@@ -108,10 +115,7 @@ class Run:
             for _ in range(_MOST_PLANS):
                 try:
                     if self._scheduler.unsettled:
-                        fetch = self._blueprint.resolver.arrays
-                        options = self._options.worker_options
-                        workers = run_workers(self._scheduler, cluster, options, fetch, tick, self._folder.path)
-                        self._hardware = {"workers": workers, **cluster.describe()}
+                        self._hardware = {"workers": work(self._scheduler, tick), **cluster.describe()}
                     import_in_the_background(is_search=self._study.search is not None)
                     return
                 except FilesDiscovered as discovery:
@@ -119,6 +123,12 @@ class Run:
                     self._folder.keep_only(earlier_revisions)
                     self._plan_again()
             raise RunError(f"your code has asked for new files {_MOST_PLANS} times, and may never stop")
+
+    def _embed_texts(self, work: Callable[[Scheduler], object]) -> None:
+        for dataset, embedding in self._blueprint.missing_embeddings():
+            with data_errors():
+                embed_on_workers(dataset, embedding, work, self._listener.say)
+            dataset.arrays(embedding.key)
 
     def _plan_again(self) -> None:
         self._blueprint = self._blueprint.with_code_read_again()

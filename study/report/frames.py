@@ -83,6 +83,7 @@ def _coordinate_columns(scoreboard: Scoreboard) -> list[str]:
     return [
         *scoreboard.manifest.columns,
         *scoreboard.unnamed_columns,
+        *(["language_model"] if scoreboard.has_language_models else []),
         *(["role", "trial"] if scoreboard.manifest.search else []),
     ]
 
@@ -90,7 +91,7 @@ def _coordinate_columns(scoreboard: Scoreboard) -> list[str]:
 def _coordinates(scoreboard: Scoreboard, row: ScoredRow) -> dict[str, Any]:
     values = row.coordinates | {name: row.params.get(name) for name in scoreboard.unnamed_columns}
     shown = {name: inline(value) if isinstance(value, list | dict) else value for name, value in values.items()}
-    return shown | {"role": row.role, "trial": row.trial}
+    return shown | {"language_model": scoreboard.language_models_of(row), "role": row.role, "trial": row.trial}
 
 
 def _frame(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:

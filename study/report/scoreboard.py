@@ -191,6 +191,15 @@ class Scoreboard:
         names = dict.fromkeys(name for names in self.differing.values() for name in names)
         return [name for name in names if name not in self.manifest.columns]
 
+    @cached_property
+    def has_language_models(self) -> bool:
+        return any(row.language_models for row in self.rows)
+
+    def language_models_of(self, row: ScoredRow) -> str:
+        """With the encoder of any text embeddings that it was trained on."""
+        names = [row.params.get(name) for name in (*row.language_models, "text.encoder")]
+        return ", ".join(dict.fromkeys(Path(name).name for name in names if name))
+
     def settings_of(self, row: ScoredRow, without: Collection[str] = ()) -> str:
         """Its values of the settings that differ, such as `backbone.lr=0.01, backbone.dropout=0.5`."""
         names = self.differing.get(row.coordinates["dataset"], ())

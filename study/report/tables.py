@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean, pstdev
 
@@ -64,6 +64,15 @@ def _label(row: ScoredRow, column: str) -> str:
     return ", ".join(map(shown, [row.coordinates[column], *row.aliases.get(column, ())]))
 
 
+def _model_header(results: Results) -> list[str]:
+    return ["Language model"] if results.has_language_models else []
+
+
+def _model_cell(results: Results, rows: Iterable[ScoredRow]) -> list[str]:
+    models = " / ".join(dict.fromkeys(results.language_models_of(row) or "–" for row in rows))
+    return [models] if results.has_language_models else []
+
+
 def _best(results: Results) -> Iterator[Table]:
     top = [results.by_id[name] for name, standing in results.standings.items() if standing.rank <= _BEST_SHOWN]
     if not (top and _is_long(results)):
@@ -109,6 +118,7 @@ def _scores(results: Results, rows: Sequence[ScoredRow], name: str, section: str
     columns = columns or ["dataset"]
     metrics = list(dict.fromkeys([*results.leading_metrics, *(manifest.report["metrics"] or ())]))
     header = [*columns, "Role"] if manifest.search else list(columns)
+    header += _model_header(results)
     labels, caption = len(header), seeds_caption(results, rows)
     header += map(wording.title, metrics)
     if results.constant_answer:
@@ -121,6 +131,7 @@ def _scores(results: Results, rows: Sequence[ScoredRow], name: str, section: str
         line = [_label(row, column) for column in columns]
         if manifest.search:
             line.append(row.role)
+        line += _model_cell(results, [row])
         body.append([*line, *(score_text(results, row, metric) for metric in metrics)])
     best = {row.id for row in results.best.values()} if len(rows) > len(results.best) else set()
     bold = {
@@ -193,14 +204,15 @@ def _shaped(results: Results, metric: str) -> Table:
             f"{n.rpartition('.')[2]}={v}" if v[:1].isdigit() and "." in n else v for n, v in zip(across, top)
         )
 
-    header = [*down, *(heading(top) or wording.title(metric) for top in tops)]
+    header = [*down, *_model_header(results), *(heading(top) or wording.title(metric) for top in tops)]
     groups: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
     for top in tops if report["across"] else ():
         groups.setdefault(tuple(v for name, v in zip(across, top) if name != report["across"]), []).append(top)
     header += [" / ".join([*group, word]) for group in groups for word in ("Mean", "Spread")]
     body = []
     for side, line in places.items():
-        cells = [*side, *(score_text(results, line[top], metric) if top in line else "–" for top in tops)]
+        cells = [*side, *_model_cell(results, line.values())]
+        cells += [score_text(results, line[top], metric) if top in line else "–" for top in tops]
         for members in groups.values():
             means = [mean for top in members if top in line and (mean := line[top].mean(metric)) is not None]
             whole = len(means) == len(members)
@@ -210,7 +222,7 @@ def _shaped(results: Results, metric: str) -> Table:
     caption = f"{subject}. {seeds_caption(results, rows)}"
     if groups:
         caption += f" Spread: the standard deviation across {report['across']}."
-    return Table(metric, caption, header, body, labels=len(down), section="Results")
+    return Table(metric, caption, header, body, labels=len(down) + len(_model_header(results)), section="Results")
 
 
 def _trials(results: Results) -> Table:

@@ -13,7 +13,7 @@ from study.design.blueprint import Blueprint
 from study.design.configuration import Configuration
 from study.design.expansion import Slot
 from study.design.tasks import Cell
-from study.parcel import PlannedTask
+from study.parcel import PlannedTask, stage_of
 
 REDUCTION = 4
 """One in so many trials goes on to the next rung."""
@@ -114,6 +114,6 @@ class Ladder:
 def _stages_that_differ(cells: list[Cell]) -> set[str]:
     keys = defaultdict(set)
     for cell in cells:
-        for stage, key in cell.keys.items():
-            keys[stage].add(key)
-    return {stage for stage in keys if len(keys[stage]) > 1 or not all(stage in cell.keys for cell in cells)}
+        for name, key in cell.keys.items():
+            keys[name].add(key)
+    return {stage_of(name) for name in keys if len(keys[name]) > 1 or not all(name in cell.keys for cell in cells)}

@@ -38,6 +38,9 @@ def read(path: Path, shown: str, problems: Problems) -> Any:
         raise StudyError(f"{shown}: {error.strerror}") from error
 
 
+_PATH_KEYS = ("dataset", "path", "text.encoder", "encoder.model", "decoder.model", "generator.model", "tape.rankings")
+
+
 def rebase(value: Any, old: Path, new: Path, key: str = "") -> Any:
     """Rewrite the paths in a document, which are relative to the folder `old`, to be relative to `new`."""
     if isinstance(value, dict):
@@ -46,7 +49,7 @@ def rebase(value: Any, old: Path, new: Path, key: str = "") -> Any:
         return [rebase(item, old, new, key) for item in value]
     if old != new and old != Path.cwd() and key.endswith("model") and is_own_model(value) and not is_code(value):
         value = _as_file(value, old)
-    if old == new or not (is_code(value) or (isinstance(value, str) and key in ("dataset", "path", "text.encoder"))):
+    if old == new or not (is_code(value) or (isinstance(value, str) and key in _PATH_KEYS)):
         return value
     file, colon, name = value.rpartition(":") if is_code(value) else (value, "", "")
     # A folder without a node table is not what `dataset: cora` means, even if it has that name.

@@ -32,6 +32,8 @@ class Row(BaseModel):
     """Further values of an axis that come to this configuration."""
     held: list[str] = []
     """The parameters that have the reference's default, and not their own."""
+    language_models: list[str] = []
+    """The parameters that name one."""
     reference: str | None = None
     """The id of the row that it is compared with."""
     method: str

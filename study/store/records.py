@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from study.usercode.snapshot import Access
 
 OUT_OF_MEMORY = "out of memory"
 PREDICTIONS = "study.predictions"
-"""The tensor in which a stage of one's own keeps the outputs that it scored. Later stages do not get it."""
+"""The tensor in which a stage without a stored classifier keeps the outputs that it scored. Later stages do not get it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +60,10 @@ def cell_metrics(records: Sequence[Record]) -> dict[str, float]:
                 metrics[name] = value
             elif not name.startswith(tuple(CONSTANT_ANSWERS)):  # those are the same for every stage
                 metrics[f"{record.stage}_{name}"] = value
-    metrics |= {f"{record.stage}_seconds": record.seconds for record in records}
+    seconds: dict[str, float] = defaultdict(float)
+    for record in records:  # a sharded stage has several
+        seconds[f"{record.stage}_seconds"] += record.seconds
+    metrics |= seconds
     trained = [record for record in records if record.peak_bytes is not None]
     if trained:
         metrics["training_seconds"] = sum(record.seconds for record in trained)

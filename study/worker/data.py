@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable
@@ -82,6 +83,10 @@ class DataCache:
                 return torch.from_numpy(self.fetch(spec.arrays["text"])["x"]).to(device)
 
         return self._keep((spec.arrays["text"], device), build)
+
+    def texts(self, spec: DataSpec) -> tuple[str, ...]:
+        key = spec.arrays["texts"]
+        return self._keep(key, lambda: tuple(json.loads(self.fetch(key)["json"].tobytes())))
 
     def _raw_features(self, spec: DataSpec) -> Matrix:
         arrays = self.fetch(spec.arrays["features"])

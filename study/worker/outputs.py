@@ -15,6 +15,8 @@ from dglmodels.task import Pack
 from study.parcel import PlannedTask
 from study.store.records import PREDICTIONS, Record
 
+_CLASSIFIER = ("backbone.", "readout.")
+
 
 def to_record(
     task: PlannedTask,
@@ -29,7 +31,8 @@ def to_record(
     metrics = {str(name): float(value) for name, value in output.metrics.items()}
     predictions = pack.labels.scorings.behind(metrics, member) if pack.has_read_labels else None
     kept = dict(output.tensors)
-    if predictions is not None and not task.function.startswith("dglmodels."):  # built-in stages store their model
+    stores_classifier = task.function.startswith("dglmodels.") and any(name.startswith(_CLASSIFIER) for name in kept)
+    if predictions is not None and not stores_classifier:
         kept[PREDICTIONS] = predictions
     tensors = {name: torch.as_tensor(value).detach().to("cpu", copy=True).contiguous() for name, value in kept.items()}
     not_finite = [name for name, value in metrics.items() if not math.isfinite(value)]

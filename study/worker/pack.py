@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,12 @@ from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.members import Members
 from dglmodels.nn.runtime import Runtime
-from dglmodels.nn.weights import Weights
+from dglmodels.nn.weights import Weights, join_weights
 from dglmodels.spec.model_names import is_library_layer
 from dglmodels.task import Pack
 from dglmodels.training.labels import Labels
 from dglmodels.training.loop import Checkpoints, Trainer
-from study.parcel import DataSpec, Parcel, PlannedTask
+from study.parcel import DataSpec, Parcel, PlannedTask, stage_of
 from study.store.records import PREDICTIONS
 from study.worker.data import DataCache
 
@@ -66,6 +68,12 @@ class _DeclaredData:
     def text(self) -> Tensor:
         return self._cache.text(self._spec("text"), self._device)
 
+    def texts(self) -> Sequence[str]:
+        return self._cache.texts(self._spec("texts"))
+
+    def shard(self) -> tuple[int, int]:
+        return self._parcel.tasks[0].shard or (0, 1)
+
     def labels(self) -> Labels:
         spec = self._spec("labels")
         y, splits = self._cache.y(spec), [self._cache.split(task.data) for task in self._parcel.tasks]
@@ -77,7 +85,10 @@ class _DeclaredData:
         return self._cache.split(spec).train if spec.inductive else None
 
     def inputs(self, member: int) -> dict[str, Weights]:
-        return {stage: self._input(key) for stage, key in self._parcel.tasks[member].inputs.items()}
+        shards = defaultdict(list)
+        for name, key in self._parcel.tasks[member].inputs.items():
+            shards[stage_of(name)].append(self._input(key))
+        return {stage: parts[0] if len(parts) == 1 else join_weights(parts) for stage, parts in shards.items()}
 
     def _input(self, key: str) -> Weights:
         if key not in self._inputs:

@@ -15,3 +15,10 @@ def one_thread():
 @pytest.fixture(scope="module")
 def graph(tmp_path_factory):
     return save_graph(tmp_path_factory.mktemp("graph") / "graph.npz")
+
+
+@pytest.fixture(scope="session")
+def language_models(tmp_path_factory):
+    from tests.encoders import save_language_models  # transformers takes long to import
+
+    return save_language_models(tmp_path_factory.mktemp("models"))

@@ -15,12 +15,13 @@ from study.store.records import cell_metrics
 from study.worker.execute import Executor
 from tests.small import DATA, LABELS
 from tests.study.cases import BACKBONE, CASES, assert_same_losses, cells_of, run, save_graph
+from tests.study.language_cases import RIVALS
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 def test_every_method_has_a_case():
-    assert {method for method, _, _ in CASES.values()} == set(METHODS)
+    assert {method for method, _, _ in CASES.values()} | set(RIVALS) == set(METHODS)
 
 
 @pytest.mark.parametrize("case", CASES)

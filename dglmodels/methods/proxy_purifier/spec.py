@@ -15,7 +15,7 @@ from dglmodels.methods.supervised.spec import (
 )
 from dglmodels.metrics import CLASSIFICATION, LEARNING_TASKS
 from dglmodels.spec.config import Config
-from dglmodels.spec.method import DATA_PARTS, DataInfo, Default, Method, Stage
+from dglmodels.spec.method import DataInfo, Default, Method, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 from dglmodels.spec.usual_params import dropout, epochs, learning_rate, weight_decay
 
@@ -167,6 +167,7 @@ def _is_control(config: Config) -> bool:
     return config.get("align.targets") == "shuffled" or 0 in (config.get("align.epochs"), config.get("align.weight"))
 
 
+_WITH_TEXT = ("edges", "features", "labels", "text")
 _MODULE = ["proxy", "purifier", "align"]
 _PER_MEMBER = per_member_names([*BACKBONE_PARAMS, *PARAMS])
 
@@ -178,7 +179,7 @@ METHOD = Method(
             "align",
             f"{_STAGES}:align_module",
             reads=["backbone", *_MODULE],
-            data=DATA_PARTS,
+            data=_WITH_TEXT,
             inputs=["backbone"],
             varies=_PER_MEMBER,
             when=_aligns,
@@ -199,7 +200,7 @@ METHOD = Method(
             "joint",
             f"{_STAGES}:train_jointly",
             reads=["backbone", *_MODULE],
-            data=DATA_PARTS,
+            data=_WITH_TEXT,
             varies=_PER_MEMBER,
             when=_joint,
             cost=joint_cost,
@@ -209,7 +210,7 @@ METHOD = Method(
             "diagnostics",
             "dglmodels.methods.proxy_purifier.diagnostics:diagnostics",
             reads=["backbone"],
-            data=DATA_PARTS,
+            data=_WITH_TEXT,
             inputs=["backbone", "align", "head"],
             when=lambda config: config["analysis.diagnostics"] and _frozen(config),
             analysis=True,

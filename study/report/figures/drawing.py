@@ -8,9 +8,10 @@ from study.report.figures.designs import differences, sensitivity_curves
 from study.report.figures.fonts import fonts_for
 from study.report.figures.heat_maps import heat_maps
 from study.report.figures.searches import importance_bars, search_figures
+from study.report.figures.trade_off import trade_offs
 from study.report.results import Results
 
-_KINDS = (sensitivity_curves, heat_maps, search_figures, importance_bars, differences, recorded_curves)
+_KINDS = (sensitivity_curves, heat_maps, search_figures, importance_bars, differences, trade_offs, recorded_curves)
 
 
 def draw_all(results: Results) -> list[Picture]:
