@@ -13,6 +13,9 @@ from importlib.metadata import version
 os.environ.setdefault("DGLBACKEND", "pytorch")
 # CUDA torch otherwise compiles some kernels as they are first used, and fails on a node that has no C compiler.
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+# Some mirrors of Hugging Face ask for a time limit of years, which overflows the sockets of its client.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
 # Where `outdated` can be imported, importing ogb asks PyPI for updates, and DGL 2 imports ogb.
 sys.modules.setdefault("outdated", None)  # type: ignore[arg-type]
 if version("dgl").startswith(("2.1.", "2.2.")):  # PyPI's last, on Linux and on macOS

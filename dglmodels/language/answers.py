@@ -43,7 +43,7 @@ class Reading:
         else:
             inputs = decoder_inputs(model, prompts, prefix)
             read = network.base_model(**inputs, use_cache=True)
-            self._cache, self._mask = read.past_key_values, inputs["attention_mask"]
+            self._cache, self._mask = read.cache, inputs["attention_mask"]
             self._first = network.get_output_embeddings()(read.last_hidden_state[:, -1:]).float()
 
     def rank(self, names: Sequence[str]) -> Tensor:
@@ -81,8 +81,8 @@ class Reading:
             mask = F.pad(self._mask, (0, self._fed + ids.shape[1]), value=1)
             self._model.check_length(mask.shape[1])
             inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": mask.cumsum(1)[:, -ids.shape[1] :] - 1}
-        outputs = network(**inputs, past_key_values=self._cache, use_cache=True)
-        self._cache = outputs.past_key_values
+        outputs = network(**inputs, cache=self._cache, use_cache=True)
+        self._cache = outputs.cache
         self._fed = 0 if is_first else self._fed + ids.shape[1]
         logits: Tensor = outputs.logits
         return logits.float()

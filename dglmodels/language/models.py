@@ -88,7 +88,7 @@ class LanguageModel:
         return {name: weight.detach().clone() for name, weight in self.network.named_parameters()}
 
     def changes_since(self, earlier: Weights) -> dict[str, Tensor]:
-        """What tuning has added to the weights. Half precision keeps that, where it would round the weights too much."""
+        """What tuning has added to the weights. Half precision suits that, and would round the weights too much."""
         return {name: (weight.detach() - earlier[name]).half() for name, weight in self.network.named_parameters()}
 
     def add(self, changes: Weights) -> None:

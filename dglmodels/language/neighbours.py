@@ -27,7 +27,7 @@ class Surroundings:
         """For each distance from 1, at most so many of the nodes that the last ring reaches for the first time."""
         rng, seen, ring, rings = self._rng(node), np.array([node]), np.array([node]), []
         for _ in range(hops):
-            reached = np.setdiff1d(np.concatenate([seen[:0], *map(self.neighbours, ring)]), seen)
+            reached = np.setdiff1d(np.concatenate([seen[:0], *map(self.neighbours, ring.tolist())]), seen)
             ring, seen = rng.permutation(reached)[:most], np.concatenate([seen, reached])
             rings.append(ring)
         return rings

@@ -56,7 +56,7 @@ def train_on_subgraphs[Batch](
     logits_of: Callable[[Batch], Tensor],
     loss: Callable[[Tensor, Tensor], Tensor],
 ) -> Output:
-    """`nodes_of` gives a target's subgraph, itself first. `prepare` does what needs no weights, and is kept for reuse."""
+    """`nodes_of` gives a target's subgraph, itself first. `prepare` does what needs no weights, for reuse."""
     adjacency, (train, y) = task.pack.graph.adjacency, task.train
     train_nodes, nodes_of = train.cpu().numpy(), cache(nodes_of)
 

@@ -14,7 +14,7 @@ from study.usercode.snapshot import Access
 
 OUT_OF_MEMORY = "out of memory"
 PREDICTIONS = "study.predictions"
-"""The tensor in which a stage without a stored classifier keeps the outputs that it scored. Later stages do not get it."""
+"""Where a stage without a stored classifier keeps the outputs that it scored. Later stages do not get this tensor."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -52,12 +52,12 @@ def predictions(records):
 
 @pytest.mark.parametrize("method", RIVALS)
 def test_scrambled_test_labels_change_nothing_but_test_scores(method, cells, tmp_path):
-    scrambled = np.where(DATA.roles == 3, np.random.default_rng(0).integers(3, size=len(DATA.y)), DATA.y)
+    scrambled = np.where(DATA.roles == 3, np.random.default_rng(0).integers(2, size=len(DATA.y)), DATA.y)
     real, other = run(cells(method)), run(cells(method, save_text_graph(tmp_path / "other.npz", scrambled)))
     for before, after in zip(real.values(), other.values(), strict=True):
         assert before.curves == after.curves and bytes(before.tensors) == bytes(after.tensors)
         assert all(after.metrics[name] == value for name, value in before.metrics.items() if "test" not in name)
-    assert before.metrics["test_macro_f1"] != after.metrics["test_macro_f1"]
+    assert before.test_counts != after.test_counts
 
 
 @pytest.mark.parametrize("method", RIVALS)

@@ -37,7 +37,7 @@ class Batch:
         means = sp.csr_array((np.repeat(1 / sizes, sizes), np.arange(rows), np.r_[0, sizes.cumsum()]))
         targets = torch.from_numpy(subgraphs.targets).to(device)
         graph = Graph(subgraphs.adjacency, device)
-        return Batch(graph, states[distinct], Sparse(copies, device), targets, Sparse(means, device))
+        return Batch(graph, states[torch.from_numpy(distinct)], Sparse(copies, device), targets, Sparse(means, device))
 
 
 class SideNetwork(nn.Module):

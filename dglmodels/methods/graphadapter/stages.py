@@ -151,6 +151,6 @@ def _states_at(model: LanguageModel, rows: Sequence[Tokens], places: np.ndarray)
 
     def of_batch(batch: list[int]) -> Tensor:
         states = decoder_states(model, [rows[number] for number in batch])
-        return states[np.arange(len(batch))[:, None], places[batch].clip(min=-states.shape[1])]
+        return states[torch.arange(len(batch))[:, None], torch.from_numpy(places[batch]).clamp(min=-states.shape[1])]
 
     return model.in_batches(rows, of_batch)

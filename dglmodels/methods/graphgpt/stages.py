@@ -40,7 +40,7 @@ class GraphDecoder:
     def graph_tokens(self, groups: Sequence[np.ndarray]) -> Tensor:
         """[B, GRAPH_TOKENS, D]"""
         tokens: Tensor = self.projector(to_dense(feature_rows(self._vectors, np.concatenate(groups)))[0])
-        return tokens.unflatten(0, (len(groups), GRAPH_TOKENS))
+        return tokens.view(len(groups), GRAPH_TOKENS, -1)
 
     def prompts(self, nodes: Sequence[int]) -> list[Tokens]:
         params, texts = self._task.params, self._task.texts

@@ -68,7 +68,9 @@ class PromptGraphs:
         ]
         relations = {kind: Relation.of(*ends, device) for kind, ends in enumerate(edges) if len(ends[0])}
         places = np.r_[1 + classes + places, np.zeros(count, int), np.tile(1 + np.arange(classes), count)]
-        return PromptGraphs(embeddings[distinct], torch.from_numpy(places).to(device), relations, count)
+        return PromptGraphs(
+            embeddings[torch.from_numpy(distinct)], torch.from_numpy(places).to(device), relations, count
+        )
 
 
 class RelationalLayer(nn.Module):

@@ -16,8 +16,8 @@ from dglmodels.language.models import LanguageModel, Tokens
 class GraphFormer(nn.Module):
     """A node's sequence has an extra slot. Before every layer but the first, attention over its group fills that.
 
-    The query is the node's first-token state, and the keys and values are those of the node and its neighbours. The slot
-    comes last, so that no token's position moves; attention does not tell that from a slot that comes first.
+    The query is the node's first-token state, and the keys and values are those of the node and its neighbours. The
+    slot comes last, so that no token's position moves; attention does not tell that from a slot that comes first.
     """
 
     def __init__(self, model: LanguageModel) -> None:
@@ -31,7 +31,7 @@ class GraphFormer(nn.Module):
         self._layers = next((list(stack) for stack in stacks if len(stack) == config.num_hidden_layers), [])
         if not self._layers or model.tokenizer.mask_token_id is None:
             raise DataError(
-                f"PATTON needs an encoder like BERT, with a mask token and one stack of layers, and {model.name} is none"
+                f"PATTON needs an encoder like BERT, with a mask token and one stack of layers, unlike {model.name}"
             )
 
     def forward(self, groups: Sequence[Sequence[Tokens]]) -> Tensor:

@@ -20,7 +20,7 @@ def read_rankings(content: bytes, nodes: int, classes: int) -> np.ndarray:
     rows = [re.findall(r'[^,;\s"]+', line) for line in lines]
     if len(rows) < nodes or any(rows[nodes:]):
         raise DataError(
-            f"tape.rankings: the file has {len(rows):,} rows, and needs one for each of the {nodes:,} nodes, with no header"
+            f"tape.rankings: it has {len(rows):,} rows, and needs one for each of {nodes:,} nodes, with no header"
         )
     numbers = {str(number): number + 1 for number in range(classes)}
     rankings = np.zeros((nodes, TOP), dtype=np.int64)
