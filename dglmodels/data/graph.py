@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,14 @@ def build(
         notes=(*notes, *edge_notes),
         **rest,
     )
+
+
+def with_class_names(source: object, data: GraphData, names: Sequence[str]) -> GraphData:
+    """For labels that are numbers: `names` has the name of 0 first."""
+    numbers = [int(number) for number in data.class_names]
+    if max(numbers, default=0) >= len(names):
+        raise DataError(f"{source}: has the label {max(numbers)}, and names only {len(names)} classes")
+    return replace(data, class_names=tuple(names[number] for number in numbers))
 
 
 def check_trainable(source: object, data: GraphData, place: Place = _node) -> None:

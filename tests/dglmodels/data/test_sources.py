@@ -30,6 +30,7 @@ from dglmodels.errors import DataError
 from dglmodels.training.labels import Labels
 from tests.small import DATA
 
+CLASSES = ["theory", "agents", "vision"]
 TEXTS = [f"Title {node}. Abstract {node}" for node in range(DATA.nodes)]
 IDS = {name: np.flatnonzero(DATA.roles == role) for role, name in enumerate(("train", "val", "test"), 1)}
 
@@ -104,6 +105,9 @@ def ogb_files(name):
     files |= {f"{name}/split/{kind}/{part.replace('val', 'valid')}.csv.gz": table(ids) for part, ids in IDS.items()}
     papers = {"node idx": range(DATA.nodes), "paper id": range(9000, 9000 + DATA.nodes)}
     files |= {f"{name}/RELEASE_v1.txt": "", f"{name}/mapping/nodeidx2paperid.csv.gz": table(papers, True)}
+    if name == "arxiv":
+        categories = {"label idx": range(3), "arxiv category": CLASSES}
+        files["arxiv/mapping/labelidx2arxivcategeory.csv.gz"] = table(categories, True)
     rows = "".join(
         f"{9000 + node}\tTitle {node}\tAbstract {node}\n" for node in reversed(range(DATA.nodes + 5))
     ).encode()
@@ -170,7 +174,7 @@ def layout(name, monkeypatch):
         "instagram": lambda name, mask: (f"{name}_mask", [mask, *[~mask] * 9]),
         "reddit-users": lambda name, mask: (f"{name}_masks", [mask] * 10),
     }
-    return pyg_file(monkeypatch, forms.get(name, lambda name, mask: (f"{name}_mask", mask)))
+    return pyg_file(monkeypatch, forms.get(name, lambda name, mask: (f"{name}_mask", mask)), label_name=CLASSES)
 
 
 def dense(x):
@@ -201,6 +205,8 @@ def test_a_publishers_layout_downloads_once_and_loads_twice(name, mirror, monkey
         assert first.x is None if name in ("instagram", "reddit-users") else np.array_equal(dense(first.x), DATA.x)
         assert first.roles is None if "random" in CATALOG[name].split else (first.roles == DATA.roles).all()
     assert first.texts == (TEXTS if "with text" in CATALOG[name].about else None)
+    if first.texts:  # prompts need the classes' names
+        assert list(first.class_names) == CLASSES
 
 
 def test_accuracy_is_ogbs_and_importing_ogb_asks_for_no_update():
