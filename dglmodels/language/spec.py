@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -54,10 +54,6 @@ def tuning_params(
 def patience(name: str, default: int | None) -> Param:
     about = "Stop after this many epochs without a better validation score; null trains all"
     return Param(name, int, default, about, at_least=1, search=Range(10, 100))
-
-
-def with_defaults(params: Sequence[Param], defaults: Mapping[str, Any]) -> list[Param]:
-    return [replace(param, default=defaults.get(param.name, param.default)) for param in params]
 
 
 def reading_cost(config: Config, section: str, texts: float, more_tokens: int = 0) -> Cost:

@@ -9,6 +9,7 @@ from dglmodels.spec.method import Method
 METHODS = (
     "supervised",
     "proxy_purifier",
+    "text_student",
     "engine",
     "tape",
     "ofa",

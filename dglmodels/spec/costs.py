@@ -16,6 +16,11 @@ def validation_nodes(config: Config, info: DataInfo) -> float:
     return _split_sizes(config, info)[1]
 
 
+def text_width(info: DataInfo) -> int:
+    """Planning embeds nothing, so where the data has no embeddings this is the default encoder's."""
+    return info.text_width or 384
+
+
 def optimizer_cost(weights: float) -> Cost:
     # A weight has its gradient, two moments and its best value, and a GPU's first pack keeps a copy of each.
     return Cost(values=2.5 * weights, calls=20, memory=48 * weights)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import builtins
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -136,3 +136,7 @@ class Param:
 def per_member_names(params: Iterable[Param]) -> list[str]:
     """The names of those that may differ within a pack, for a stage's `varies`."""
     return [param.name for param in params if param.per_member]
+
+
+def with_defaults(params: Iterable[Param], defaults: Mapping[str, Any]) -> list[Param]:
+    return [replace(param, default=defaults.get(param.name, param.default)) for param in params]

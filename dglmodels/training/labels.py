@@ -82,6 +82,11 @@ class Labels:
     def classes(self) -> int:
         return self.learning_task.outputs
 
+    @property
+    def scored_nodes(self) -> Tensor:
+        """The validation and test nodes [M, n], without their labels."""
+        return torch.cat([self.val.rows, self._test.rows], 1)
+
     def selection(self, val: LabelledRows, outputs: Callable[[], Tensor]) -> Selection:
         """Chooses the epoch after which the model's `outputs` score best on `val`, with their best thresholds."""
         metric = METRICS[self.metric]

@@ -3,6 +3,8 @@ method: proxy_purifier
 dataset: cora
 seeds: 3
 metric: macro_f1
+params:
+  purifier.width: 512  # the paper's
 search:
   trials: 24
   confirm_seeds: 10

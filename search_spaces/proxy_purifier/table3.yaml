@@ -1,17 +1,30 @@
-description: Table 3. Accuracy, macro-F1 and latency of the backbones and of the method, each trained alone.
+description: Table 3. Scores and times of the backbones, the language-model rivals and the method. The rivals need GPUs.
 dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
 defaults: own
 metric: macro_f1
 params:
-  analysis.cost: true
+  analysis.new_node: true
+# The rivals run on their small default models. docs/language-models.md has the papers'.
 ablation:
-  GCN: {method: supervised}
-  GAT: {method: supervised, backbone.model: gat}
-  GraphSAGE: {method: supervised, backbone.model: sage}
-  GIN: {method: supervised, backbone.model: gin}
-  DIFFormer: {method: supervised, backbone.model: difformer}
-  CoBFormer: {method: supervised, backbone.model: cobformer}
-  Proxy-Purifier: {method: proxy_purifier}
-  Proxy-Purifier (joint): {method: proxy_purifier, align.mode: joint}
-report: {rows: variant, columns: dataset, spread: std, metrics: [test_accuracy, test_macro_f1, latency_ms, latency_ratio]}
+  GCN: {method: supervised, analysis.cost: true}
+  GAT: {method: supervised, backbone.model: gat, analysis.cost: true}
+  GraphSAGE: {method: supervised, backbone.model: sage, analysis.cost: true}
+  GIN: {method: supervised, backbone.model: gin, analysis.cost: true}
+  DIFFormer: {method: supervised, backbone.model: difformer, analysis.cost: true}
+  CoBFormer: {method: supervised, backbone.model: cobformer, analysis.cost: true}
+  ENGINE: {method: engine}
+  TAPE: {method: tape}
+  OFA: {method: ofa}
+  GraphAdapter: {method: graphadapter}
+  LinguGKD: {method: lingugkd}
+  LOGIN: {method: login}
+  GraphGPT: {method: graphgpt}
+  PATTON: {method: patton}
+  Proxy-Purifier: {method: proxy_purifier, analysis.cost: true}
+  Proxy-Purifier (joint): {method: proxy_purifier, align.mode: joint, analysis.cost: true}
+report:
+  rows: variant
+  columns: dataset
+  spread: std
+  metrics: [test_accuracy, test_macro_f1, new_node_ms, latency_ms, latency_ratio]

@@ -4,6 +4,8 @@ dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
 defaults: own
 metric: macro_f1
+params:
+  purifier.width: 512  # the paper's
 ablation:
   no compression: {proxy.depth: 0}
   proxy only: {purifier.depth: 0, align.kl_weight: 0}

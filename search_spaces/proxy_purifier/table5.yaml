@@ -4,6 +4,8 @@ dataset: [cora, citeseer, pubmed, wikics, ogbn-arxiv]
 seeds: 10
 defaults: own
 metric: macro_f1
+params:
+  purifier.width: 512  # the paper's
 grid:
   backbone.model: [gcn, sage, gat, gin]
 ablation:

@@ -167,6 +167,8 @@ def _checked(
             checker.goal(f"search.{key}", goal)
             if goal in _COST_METRICS:
                 base.setdefault("analysis.cost", True)
+            elif goal == "new_node_ms":
+                base.setdefault("analysis.new_node", True)
     if sensitivity and (ablation or space):
         problems.add("sensitivity", "cannot stand beside `ablation` or `search`; give it a file of its own.")
     for key in SELECTORS:

@@ -13,6 +13,7 @@ from tests.small import DATA, close
 BACKBONE = {"backbone.width": 16, "backbone.epochs": 20}
 ALIGN = BACKBONE | {"purifier.width": 8, "align.epochs": 20, "head.epochs": 20}
 JOINT = BACKBONE | {"purifier.width": 8, "purifier.depth": 2, "align.mode": "joint"}
+STUDENT = BACKBONE | {"teachers.width": 8, "teachers.epochs": 12}
 SWITCHES = {
     "backbone.residual": True,
     "backbone.norm": "batch",
@@ -78,6 +79,12 @@ CASES = {
         {"align.weight": [0, 10]},
     ),
     "joint with and without dropout": ("proxy_purifier", JOINT, {"backbone.dropout": [0, 0.5]}),
+    "student": ("text_student", STUDENT, {"imitation.weight": [1, 3], "teachers.lr": [0.01, 0.03]}),
+    "student without text": (
+        "text_student",
+        STUDENT | {"teachers.text": "none", "imitation.nodes": "unscored"},
+        {"imitation.temperature": [0.5, 1]},
+    ),
     "gdem": ("gdem", NARROW | GDEM, {"distill.eigenvectors": [4, 9]}),
     "centres": ("gdem", NARROW | DISTILL | {"distill.epochs": 12}, {"distill.eigenvectors": [4, 9]}),
     **{

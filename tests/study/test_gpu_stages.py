@@ -90,6 +90,8 @@ def test_analyses_sampling_and_dense_features_run(case, params, precision, graph
         ("gdem", "classification", "macro_f1"),
         ("joint", "multilabel", "average_precision"),
         ("frozen", "regression", "mae"),
+        ("student", "multilabel", "micro_f1"),
+        ("student", "regression", "mae"),
     ],
 )
 def test_other_tasks_and_metrics_run_on_weighted_edges(case, task, metric, precision, tmp_path, a_gpu):

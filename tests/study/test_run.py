@@ -16,9 +16,14 @@ import pytest
 import torch
 
 import study
+from dglmodels.data.demo import generate
+from dglmodels.text_embedding import SHARD, embed_to_file
+from study.design.blueprint import Blueprint
+from study.spec.study import load_study
 from tests.encoders import WORDS, save_encoder
 from tests.small import DATA
 from tests.study.helpers import command, mlflow_runs, toy, train_here, wait_for, write_study
+from tests.study.language_cases import save_text_graph
 
 SWEEP = {
     "name": "sweep",
@@ -133,6 +138,20 @@ def test_raw_text_is_embedded_once_and_a_changed_encoder_is_noticed(tmp_path, ca
     assert "Embedding" not in capsys.readouterr().err
     save_encoder(tmp_path / "encoder", seed=1)
     assert study.plan(source, results=tmp_path / "results").stages["align"].missing == 1
+
+
+def test_many_texts_are_embedded_by_the_workers_as_this_process_would(tmp_path, capsys):
+    data, encoder = generate(nodes=SHARD + 100, classes=3, words=40), save_encoder(tmp_path / "encoder")
+    texts = [" ".join(WORDS[3 + word] for word in np.flatnonzero(row)) for row in data.x]
+    params = {"data.features": "text", "text.encoder": encoder, "backbone": {"width": 8, "epochs": 2}}
+    graph = save_text_graph(tmp_path / "graph.npz", data=data, texts=texts)
+    source = {"method": "supervised", "dataset": graph, "seeds": 1, "params": params}
+    ((_, embedding),) = Blueprint(load_study(source), "float32").missing_embeddings()
+    assert study.run(source, results=tmp_path / "results", precision="float32").count("ok") == 1
+    said = "".join(capsys.readouterr())
+    assert "on the workers, in 2 shards" in said and "could not embed" not in said
+    embed_to_file(texts, embedding.encoder_config(), tmp_path / "here.npy")
+    assert np.allclose(np.load(embedding.path), np.load(tmp_path / "here.npy"), atol=1e-5)
 
 
 def test_failures_are_marked_and_only_transient_ones_are_tried_again(tmp_path, capsys):

@@ -2,17 +2,20 @@
 
 import pytest
 
+from dglmodels.data.demo import generate
 from study.report.findings import warnings
 from study.report.tables import study_tables
 from study.spec.files import shipped_studies
 from study.spec.study import load_study
 from tests.study.helpers import train_here, write_study
+from tests.study.language_cases import RIVALS, rival_params, save_text_graph
 
 SHRUNK = {
     "backbone.epochs": 2,
     "backbone.width": 8,
     "align.epochs": 2,
     "head.epochs": 2,
+    "teachers.epochs": 2,
     "proxy.width": 8,
     "robustness.draws": 1,
     "distill.nodes": 60,
@@ -38,9 +41,25 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("shipped")
 
 
+def on_tiny_models(study, models, folder):
+    """The keys that a study with language models needs instead."""
+    methods = {variant: settings.get("method") for variant, settings in study.ablation.items()}
+    rivals = {variant: rival_params(method, models) for variant, method in methods.items() if method in RIVALS}
+    if not rivals:
+        return {}
+    data = generate(nodes=240, classes=3, words=40)
+    graph = save_text_graph(folder / "texts.npz", data=data)
+    others = {
+        variant: {"text.encoder": models["encoder"]}
+        for variant, method in methods.items()
+        if method in ("proxy_purifier", "text_student")
+    }
+    return {"dataset": graph, "ablation": rivals | others}
+
+
 # The joint search varies the text encoder, which needs raw text and two downloads.
 @pytest.mark.parametrize("name", [name for name in shipped_studies() if name != "proxy_purifier/joint-search"])
-def test_a_shipped_study_runs(name, folder):
+def test_a_shipped_study_runs(name, folder, language_models):
     study = load_study(name)
     params = {key: value for key, value in SHRUNK.items() if any(m.param(key) for m in study.methods.values())}
     if "distill.start" not in {*study.base, *study.varied}:  # or these keys would choose the published start
@@ -48,6 +67,7 @@ def test_a_shipped_study_runs(name, folder):
     if "distill.ratio" in study.base:
         del params["distill.nodes"]
     source = {"extends": name, "dataset": "demo", "seeds": 2 if study.search else 1, "params": params}
+    source |= on_tiny_models(study, language_models, folder)
     # Inherited values that cannot act are no error, so the small settings go through a file of their own.
     small = write_study(folder / f"{study.name}.yaml", source)
     search = {"search": {"trials": 2, "confirm_seeds": 1}} if study.search else {}

@@ -7,12 +7,11 @@ from dglmodels.language.spec import (
     language_method,
     reading_cost,
     tuned_encoder_stages,
-    with_defaults,
 )
 from dglmodels.methods.supervised.spec import BACKBONE_PARAMS, backbone_cost, backbone_problems
 from dglmodels.spec.costs import training_nodes
 from dglmodels.spec.method import Stage
-from dglmodels.spec.params import Param, Range
+from dglmodels.spec.params import Param, Range, with_defaults
 
 _STAGES = "dglmodels.methods.login.stages"
 _GNN = {

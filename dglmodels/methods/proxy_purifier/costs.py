@@ -6,24 +6,19 @@ from math import ceil
 
 from dglmodels.methods.supervised.spec import backbone_cost
 from dglmodels.spec.config import Config
-from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
+from dglmodels.spec.costs import optimizer_cost, text_width, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo
 
 
-def _text_width(info: DataInfo) -> int:
-    """Planning embeds nothing, so where the data has no embeddings this is the default encoder's."""
-    return info.text_width or 384
-
-
 def _module_weights(config: Config, info: DataInfo) -> float:
-    z, text, depth = config["backbone.width"], _text_width(info), config["purifier.depth"]
+    z, text, depth = config["backbone.width"], text_width(info), config["purifier.depth"]
     hidden, stem = config.get("purifier.width", 0), config.get("proxy.width", 0)
     weights = z * stem + stem * stem * (config["proxy.depth"] - 2) + (z + stem) * (text + hidden)
     return float(weights + hidden * (hidden * (depth - 2) + text))
 
 
 def _module_step(config: Config, info: DataInfo, rows: float) -> Cost:
-    z, text, depth = config["backbone.width"], _text_width(info), config["purifier.depth"]
+    z, text, depth = config["backbone.width"], text_width(info), config["purifier.depth"]
     hidden, stem = config.get("purifier.width", 0), config.get("proxy.width", 0)
     weights = _module_weights(config, info)
     mmd_rows = min(rows, 1024) if config.get("align.regularizer") == "mmd" else 0
@@ -55,7 +50,7 @@ def joint_cost(config: Config, info: DataInfo) -> Cost:
 
 
 def head_cost(config: Config, info: DataInfo) -> Cost:
-    values = (training_nodes(config, info) + validation_nodes(config, info)) * _text_width(info)
+    values = (training_nodes(config, info) + validation_nodes(config, info)) * text_width(info)
     memory = 4 * values + 8 * info.nodes * config["backbone.width"]
     if config["proxy.depth"]:  # the frozen module runs in float32, on up to 8,192 nodes at once
         widest = config.get("purifier.width", 0) + config.get("proxy.width", 0)

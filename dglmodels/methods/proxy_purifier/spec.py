@@ -26,7 +26,6 @@ _JOINT_DEFAULTS = {
     "backbone.dropout": 0.6091,
     "backbone.weight_decay": 6.718e-4,
     "backbone.lr": 6.532e-3,
-    "purifier.width": 256,
     "align.targets": "standardized",
     "align.lr": 1.471e-3,
 }
@@ -68,7 +67,13 @@ PARAMS = [
     ),
     Param("purifier.depth", int, 2, "Linear layers of the purifier; 0 is none", at_least=0, search=Range(0, 4)),
     Param(
-        "purifier.width", int, 512, "Its hidden width", at_least=1, search=[128, 256, 512, 1024], when=_deep_purifier
+        "purifier.width",
+        int,
+        64,
+        "Its hidden width; the paper's is 512",
+        at_least=1,
+        search=[64, 128, 256, 512, 1024],
+        when=_deep_purifier,
     ),
     dropout("purifier.dropout", 0.1, when=_deep_purifier),
     Param(

@@ -7,11 +7,10 @@ from dglmodels.language.spec import (
     language_method,
     reading_cost,
     tuned_encoder_stages,
-    with_defaults,
 )
 from dglmodels.methods.supervised.spec import BACKBONE_PARAMS, backbone_cost, backbone_problems
 from dglmodels.spec.method import Stage
-from dglmodels.spec.params import FILE, Param
+from dglmodels.spec.params import FILE, Param, with_defaults
 
 _STAGES = "dglmodels.methods.tape.stages"
 _GNN = {
