@@ -28,7 +28,10 @@ STUDIES = {
     "alignment": {
         "method": "proxy_purifier",
         "params": BACKBONE,
-        "ablation": {"frozen": {"align.epochs": 5, "head.epochs": 10}, "joint": {"align.mode": "joint"}},
+        "ablation": {
+            "frozen": {"align.epochs": 5, "head.epochs": 10, "purifier.width": 512},
+            "joint": {"align.mode": "joint", "purifier.width": 256},
+        },
     },
     "condensation": {
         "params": {"distill.nodes": 60, "evaluate.epochs": 10},

@@ -73,7 +73,7 @@ def cases(path: Path) -> Iterator[Case]:
         ("align with MMD", {"align.regularizer": "mmd"}, {"mmd": True}),
     ):
         beside = partial(plain_models.alignment, data.text, **arguments)
-        yield Case(label, "proxy_purifier", "align", {"backbone.epochs": 1, **params}, beside)
+        yield Case(label, "proxy_purifier", "align", {"backbone.epochs": 1, "purifier.width": 512, **params}, beside)
     same = {"align.mode": "joint", "backbone.model": "gcn", "purifier.width": 512, "align.classifier_input": "z"}
     yield Case("joint", "proxy_purifier", "joint", same, partial(supervised, "gcn", head=True, joint=True))
     small = {"distill.nodes": 60, "init.mlp_epochs": 1, "init.epochs": 1, "distill.epochs": 1}

@@ -117,6 +117,7 @@ def wide(folder: Path) -> None:
         "backbone": {"epochs": 2, "batch_size": 4096},
         "align": {"epochs": 1, "batch_size": 1024},
         "head.epochs": 5,
+        "purifier.width": 512,
     }
     (folder / "s.yaml").write_text(
         dump({"method": "proxy_purifier", "dataset": "wide.npz", "seeds": 1, "params": params})

@@ -4,6 +4,7 @@ seeds: 3
 params:
   data: {split: given, normalize: none}
   align.mode: joint
+  purifier.width: 256
 search:
   trials: 64
   space:

@@ -8,11 +8,11 @@ grid:
   data.split: [random, per_class]
 ablation:
   backbone: {method: supervised}
-  frozen: {}
-  "frozen, shuffled text": {align.targets: shuffled}
-  "frozen, no alignment": {align.epochs: 0}
-  joint: {align.mode: joint}
-  "joint, shuffled text": {align.mode: joint, align.targets: shuffled}
-  "joint, no alignment": {align.mode: joint, align.weight: 0}
+  frozen: {purifier.width: 512}
+  "frozen, shuffled text": {purifier.width: 512, align.targets: shuffled}
+  "frozen, no alignment": {purifier.width: 512, align.epochs: 0}
+  joint: {purifier.width: 256, align.mode: joint}
+  "joint, shuffled text": {purifier.width: 256, align.mode: joint, align.targets: shuffled}
+  "joint, no alignment": {purifier.width: 256, align.mode: joint, align.weight: 0}
   "GNN on text (needs the encoder)": {method: supervised, data.features: text}
 report: {rows: variant, columns: [dataset, data.split], spread: std}

@@ -9,6 +9,6 @@ ablation:
   GAT: {method: supervised, backbone.model: gat}
   GraphSAGE: {method: supervised, backbone.model: sage}
   GIN: {method: supervised, backbone.model: gin}
-  Proxy-Purifier: {}
-  Proxy-Purifier (joint): {align.mode: joint}
+  Proxy-Purifier: {purifier.width: 512}
+  Proxy-Purifier (joint): {align.mode: joint, purifier.width: 256}
 robustness: {feature_noise: [0, 0.5, 1, 2, 4], edge_drop: [0, 0.2, 0.4, 0.6, 0.8], draws: 10}

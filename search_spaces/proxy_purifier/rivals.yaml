@@ -10,6 +10,7 @@ ablation:
   GCN: {method: supervised}
   Proxy-Purifier: {method: proxy_purifier}
   Proxy-Purifier (joint): {method: proxy_purifier, align.mode: joint}
+  Text student: {method: text_student}
   ENGINE: {method: engine, encoder.tokens: 128}
   TAPE: {method: tape, generator: {model: google/flan-t5-small, tokens: 64, new_tokens: 16}}
   OFA: {method: ofa, encoder.tokens: 128, ofa: {lr: 1e-3, batch_size: 32, epochs: 30}}

@@ -23,6 +23,7 @@ ablation:
   PATTON: {method: patton}
   Proxy-Purifier: {method: proxy_purifier, analysis.cost: true}
   Proxy-Purifier (joint): {method: proxy_purifier, align.mode: joint, analysis.cost: true}
+  Text student: {method: text_student, analysis.cost: true}
 report:
   rows: variant
   columns: dataset

@@ -5,6 +5,7 @@ seeds: 10
 defaults: own
 metric: macro_f1
 params:
+  purifier.width: 512  # the paper's
   proxy.width: 2048
 grid:
   proxy.depth: [1, 2, 3]

@@ -43,6 +43,7 @@ def trained(tmp_path, method, params, **keys):
         ("proxy_purifier", FROZEN | {"proxy.depth": 2, "proxy.width": 8, "purifier.depth": 3}),
         ("proxy_purifier", SMALL | {"proxy.depth": 0}),
         ("proxy_purifier", SMALL | {"align.mode": "joint", "align.classifier_input": "both"}),
+        ("text_student", SMALL | {"teachers.epochs": 10}),
         ("gdem", GDEM | {"evaluate.model": "gprgnn"}),
     ],
 )
