@@ -138,7 +138,9 @@ def test_pattons_hooks_equal_a_leading_slot_written_out(load):
     close(logits, model.network.cls(torch.stack([expected[0][4], expected[2][1]])), 1e-4)
 
 
-@pytest.mark.parametrize("content", [b"2,0\n\n1\n", b'\xef\xbb\xbf"2";"0"\r\n;\r\n1;\r\n\r\n', b"2\t0\n \n1"])
+@pytest.mark.parametrize(
+    "content", [b"2,0\n\n1\n", b'\xef\xbb\xbf"2";"0"\r\n;\r\n1;\r\n\r\n', b"2\t0\n \n1", b"2,0.0\n,\n1,\n"]
+)
 def test_rankings_as_they_are_saved(content):
     assert read_rankings(content, 3, 3).tolist() == [[3, 1, 0, 0, 0], [0] * 5, [2, 0, 0, 0, 0]]
 

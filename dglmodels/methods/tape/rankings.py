@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -20,14 +21,18 @@ def read_rankings(content: bytes, nodes: int, classes: int) -> np.ndarray:
     rows = [re.findall(r'[^,;\s"]+', line) for line in lines]
     if len(rows) < nodes or any(rows[nodes:]):
         raise DataError(
-            f"tape.rankings: it has {len(rows):,} rows, and needs one for each of {nodes:,} nodes, with no header"
+            f"tape.rankings: it has {len(rows):,} rows, and needs one for each of {nodes:,} nodes, with no header. "
+            "A blank row counts as a node"
         )
-    numbers = {str(number): number + 1 for number in range(classes)}
     rankings = np.zeros((nodes, TOP), dtype=np.int64)
     for node, row in enumerate(rows[:nodes]):
-        if wrong := [word for word in row if word not in numbers]:
-            raise DataError(
-                f"tape.rankings: row {node + 1} has {wrong[0][:40]!r}, and the classes are 0 to {classes - 1}"
-            )
-        rankings[node, : len(row)] = [numbers[word] for word in row[:TOP]]
+        numbers = [_class_number(word, classes, node) for word in row][:TOP]
+        rankings[node, : len(numbers)] = [number + 1 for number in numbers]
     return rankings
+
+
+def _class_number(word: str, classes: int, node: int) -> int:
+    with suppress(ValueError):
+        if (number := float(word)) in range(classes):  # pandas writes 1.0 in a column that has gaps
+            return int(number)
+    raise DataError(f"tape.rankings: row {node + 1} has {word[:40]!r}, and the classes are 0 to {classes - 1}")

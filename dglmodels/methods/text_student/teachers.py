@@ -31,11 +31,11 @@ def teach_from_features(pack: Pack) -> list[Output]:
 
 def teach_from_text(pack: Pack) -> list[Output]:
     params, text = pack.section("teachers"), pack.text.float()
-    seen = text if pack.visible_nodes is None else text[pack.visible_nodes]
+    seen = text if pack.visible_nodes is None else text[torch.from_numpy(pack.visible_nodes)]
     spread = seen.var(0, correction=0).mean().clamp(min=1e-12).sqrt()
     standardized = (text - seen.mean(0)).div_(spread)
     if params["text"] == "shuffled":
-        standardized = standardized[np.random.default_rng(0).permutation(len(text))]
+        standardized = standardized[torch.from_numpy(np.random.default_rng(0).permutation(len(text)))]
     return _teach(pack, Problem(pack.graph, standardized[None], pack.labels), params["text_weight_decay"])
 
 
