@@ -1,7 +1,7 @@
 description: What the purifier's width costs at inference, and what it gains.
 method: proxy_purifier
 dataset: cora
-seeds: 5
+seeds: 3
 defaults: own
 metric: macro_f1
 params:
