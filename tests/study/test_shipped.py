@@ -43,18 +43,16 @@ def folder(tmp_path_factory):
 
 def on_tiny_models(study, models, folder):
     """The keys that a study with language models needs instead."""
-    methods = {variant: settings.get("method") for variant, settings in study.ablation.items()}
-    rivals = {variant: rival_params(method, models) for variant, method in methods.items() if method in RIVALS}
-    if not rivals:
+    if not RIVALS.keys() & study.methods.keys():
         return {}
-    data = generate(nodes=240, classes=3, words=40)
-    graph = save_text_graph(folder / "texts.npz", data=data)
-    others = {
-        variant: {"text.encoder": models["encoder"]}
-        for variant, method in methods.items()
-        if method in ("proxy_purifier", "text_student")
-    }
-    return {"dataset": graph, "ablation": rivals | others}
+    variants = {}
+    for variant, settings in study.ablation.items():
+        if settings["method"] in RIVALS:
+            variants[variant] = settings | rival_params(settings["method"], models)
+        elif settings["method"] != "supervised":
+            variants[variant] = settings | {"text.encoder": models["encoder"]}
+    graph = save_text_graph(folder / "texts.npz", data=generate(nodes=150, classes=3, words=40))
+    return {"dataset": graph, "ablation": variants}
 
 
 # The joint search varies the text encoder, which needs raw text and two downloads.
