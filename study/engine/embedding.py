@@ -39,7 +39,7 @@ def embed_on_workers(
         scheduler = Scheduler(store, Estimator("fast"), retry_failed=True)
         errors: list[str | None] = []
         scheduler.on_failure = lambda record: errors.append(record.error)
-        scheduler.request([Cell(0, (task,), dataset) for task in tasks])
+        scheduler.start_cells([Cell(0, (task,), dataset) for task in tasks])
         if scheduler.unsettled:
             say(f"embedding the text of {dataset.label} on the workers, in {count} shards")
             work(scheduler)

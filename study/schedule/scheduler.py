@@ -72,6 +72,11 @@ class Scheduler:
         self._due.extend(partial(self._advance, campaign.rounds()) for campaign in campaigns)
         self._drain()
 
+    def start_cells(self, cells: Sequence[Cell]) -> None:
+        """Without a campaign."""
+        self.request(cells)
+        self._drain()
+
     def request(self, cells: Sequence[Cell], turn: int = 0) -> None:
         """Have these trained, without waiting for them. Of the ready tasks, those of earlier turns go first."""
         for cell in cells:
