@@ -20,13 +20,17 @@ from tests.simulated_gpu.cuda import simulated_gpu
 
 EPOCHS = 4
 BACKBONE = {"backbone.epochs": EPOCHS}
-ALIGN = BACKBONE | {"align.epochs": EPOCHS, "head.epochs": EPOCHS, "purifier.width": 512}
+ALIGN = BACKBONE | {"align.epochs": EPOCHS, "head.epochs": EPOCHS}
 EVALUATE = {"evaluate.epochs": EPOCHS, "distill.nodes": 60}
 GDEM = {"init.epochs": EPOCHS, "init.mlp_epochs": EPOCHS, "distill.epochs": 2 * EPOCHS}
 TURNS = {"distill.basis_steps": EPOCHS, "distill.feature_steps": EPOCHS}
 STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
     **{model: ("supervised", BACKBONE | {"backbone.model": model}) for model in BACKBONES},
-    **{f"depth {depth}": ("proxy_purifier", ALIGN | {"purifier.depth": depth}) for depth in (1, 2, 4)},
+    "depth 1": ("proxy_purifier", ALIGN | {"purifier.depth": 1}),
+    **{
+        f"depth {depth}": ("proxy_purifier", ALIGN | {"purifier.depth": depth, "purifier.width": 512})
+        for depth in (2, 4)
+    },
     "joint": ("proxy_purifier", BACKBONE | {"align.mode": "joint", "purifier.width": 256}),
     "gdem": ("gdem", EVALUATE | GDEM | TURNS),
     "gcond": ("gcond", EVALUATE | {"gcond.epochs": EPOCHS, "gcond.outer_steps": 2}),

@@ -34,7 +34,7 @@ def test_a_sweep_of_the_mode_keeps_the_references_defaults(modes, dropout):
     source = MODES | {"grid": {"align.mode": modes}}
     assert differing(source) == {"align.mode"}
     assert configurations(source, only=[("align.mode", modes[1])])[0]["backbone.dropout"] == dropout
-    assert len(differing(source | {"defaults": "own"})) == 7
+    assert len(differing(source | {"defaults": "own"})) == 6
 
 
 def test_a_sweep_of_the_size_keeps_gdems_weights(real_data):
