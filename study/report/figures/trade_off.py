@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import product
 
+from matplotlib.ticker import LogFormatter
+
 from study.report import wording
 from study.report.figures.canvas import COLORS, Picture, finish, intervals, keep_within_scores, panels, wrapped
 from study.report.results import Results
@@ -32,6 +34,9 @@ def trade_offs(results: Results) -> Iterator[Picture]:
             name, models = results.name_of(row, without=["dataset"]), results.language_models_of(row)
             labels.append(wrapped(f"{name} ({models})" if models else name, 70))
         axes.set(xscale="log", xlabel="Milliseconds to label a new node", ylabel=wording.title(metric))
+        # The usual labels of a log axis are formulas, which are off so that users' text stays text.
+        axes.xaxis.set_major_formatter(LogFormatter())
+        axes.xaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
         axes.set_title(wrapped(dataset))
         keep_within_scores(axes, metric)
         axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
