@@ -1,4 +1,4 @@
-"""Training a classifier on labels alone."""
+"""Training a classifier on labels."""
 
 from __future__ import annotations
 
@@ -29,8 +29,12 @@ def fit(
     config: FitConfig,
     training: View | None = None,
     selects_epoch: bool = True,
+    further_loss: Callable[[Tensor], Tensor] | None = None,
 ) -> list[History]:
-    """Train on the problem's training nodes, or on `training`. The epoch is selected on its validation nodes."""
+    """Train on the problem's training nodes, or on `training`. The epoch is selected on its validation nodes.
+
+    `further_loss` maps the model's outputs to a term [M] that is added to the loss on labels.
+    """
     backbone, objective = model.backbone, Objective(model.backbone, config)
     whole = None
     if not config.batch_size:
@@ -41,8 +45,8 @@ def fit(
     def losses() -> Iterator[Tensor]:
         batches = [whole] if whole else _sampled_batches(backbone, problem, config)
         for view in batches:
-            loss, _ = objective.supervise(view, model.classify)
-            yield loss
+            loss, outputs = objective.supervise(view, model.classify)
+            yield loss + further_loss(model.classify(outputs)) if further_loss else loss
 
     optimizer = config.new_optimizer(trainer.runtime, *model.optimizer_groups(config.lr, config.weight_decay))
     phase = Phase(optimizer, losses, replayable=whole is not None and backbone.is_replayable)

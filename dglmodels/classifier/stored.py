@@ -10,6 +10,7 @@ from torch import Tensor
 from dglmodels.backbones.build import build_backbone
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.classifier.readout import Readout
+from dglmodels.nn.members import Members
 from dglmodels.nn.runtime import Runtime
 from dglmodels.nn.weights import Weights, member_weights, with_prefix
 from dglmodels.spec.config import Config, section
@@ -51,6 +52,13 @@ def load_predictor(
         Readout.from_weights(readout) if readout else None,
         Calibration(**calibration) if calibration else None,
     )
+
+
+def input_backbone(task: Task) -> Predictor:
+    """The model that the stage `backbone` trained for one task of a pack, as a pack of one."""
+    alone, problem = Runtime(Members([task.seed], device=task.device)), task.pack.problem
+    params, weights = task.section("backbone"), task.inputs["backbone"]
+    return load_predictor(alone, problem.inputs, problem.outputs, params, weights, problem.graph.is_two_way)
 
 
 def stored_model(task: Task) -> Predictor:

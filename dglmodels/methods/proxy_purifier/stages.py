@@ -9,7 +9,7 @@ from dglmodels.backbones.build import build_backbone
 from dglmodels.classifier.config import FitConfig
 from dglmodels.classifier.predictor import Predictor
 from dglmodels.classifier.readout import Readout
-from dglmodels.classifier.stored import calibrated_outputs, load_predictor, scored_outputs
+from dglmodels.classifier.stored import calibrated_outputs, input_backbone, scored_outputs
 from dglmodels.methods.proxy_purifier.alignment import AlignConfig, align
 from dglmodels.methods.proxy_purifier.folding import fold
 from dglmodels.methods.proxy_purifier.head import HeadConfig, fit_head
@@ -17,8 +17,6 @@ from dglmodels.methods.proxy_purifier.joint import JointModel, fit_jointly, head
 from dglmodels.methods.proxy_purifier.model import ProxyPurifier
 from dglmodels.methods.proxy_purifier.targets import TargetConfig, TextTargets
 from dglmodels.nn.layers import Dropout, Linear
-from dglmodels.nn.members import Members
-from dglmodels.nn.runtime import Runtime
 from dglmodels.nn.weights import join_weights, with_prefix
 from dglmodels.spec.config import construct
 from dglmodels.spec.output import Output
@@ -73,11 +71,7 @@ def _frozen_embeddings(pack: Pack) -> Tensor:
     for task in pack.tasks:
         weights = task.inputs["backbone"]
         if id(weights) not in by_backbone:
-            alone = Runtime(Members([task.seed], device=pack.device))
-            model = load_predictor(
-                alone, problem.inputs, problem.outputs, task.section("backbone"), weights, problem.graph.is_two_way
-            )
-            by_backbone[id(weights)] = model.embed(problem.graph, problem.x)
+            by_backbone[id(weights)] = input_backbone(task).embed(problem.graph, problem.x)
     each = [by_backbone[id(inputs["backbone"])] for inputs in pack.inputs]
     return torch.cat(each) if len(each) > 1 else each[0]
 

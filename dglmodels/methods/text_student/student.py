@@ -12,18 +12,14 @@ from torch import Tensor
 
 from dglmodels.classifier.build import new_classifier
 from dglmodels.classifier.config import FitConfig
-from dglmodels.classifier.fit import on_validation_nodes
-from dglmodels.classifier.objective import Objective
+from dglmodels.classifier.fit import fit
 from dglmodels.classifier.predictor import Predictor
-from dglmodels.classifier.stored import load_predictor, scored_outputs
+from dglmodels.classifier.stored import input_backbone, scored_outputs
 from dglmodels.metrics import MULTILABEL, REGRESSION
 from dglmodels.nn.features import take_rows
-from dglmodels.nn.members import Members
-from dglmodels.nn.runtime import Runtime
 from dglmodels.spec.output import Output
 from dglmodels.task import Pack, Task
 from dglmodels.training.labels import LabelledRows, Labels
-from dglmodels.training.phase import Phase
 
 _WEIGHING_STEPS, _WEIGHING_RATE = 100, 0.1
 _PULL_TO_EQUAL = 5e-3
@@ -35,17 +31,8 @@ def train_student(pack: Pack) -> list[Output]:
     answers = joint_answers(torch.stack([_teachers_outputs(task) for task in pack.tasks], 1), problem.labels.val)
     imitation = _imitation(pack, answers)
 
-    model, config = new_classifier(pack.runtime, problem, params), FitConfig.of(params)
-    objective, whole_graph = Objective(model.backbone, config), problem.training(hops=None)
-
-    def losses() -> list[Tensor]:
-        label_loss, outputs = objective.supervise(whole_graph, model.classify)
-        return [label_loss + imitation(model.classify(outputs))]
-
-    optimizer = config.new_optimizer(pack.runtime, *model.optimizer_groups(config.lr, config.weight_decay))
-    phase = Phase(optimizer, losses, replayable=model.backbone.is_replayable)
-    selection = on_validation_nodes(model.backbone, model.classify, problem, config)
-    histories = pack.trainer.train(model, [phase], config.epochs, selection, objective.curves)
+    model, whole_graph = new_classifier(pack.runtime, problem, params), problem.training(hops=None)
+    histories = fit(pack.trainer, model, problem, FitConfig.of(params), whole_graph, further_loss=imitation)
     outputs = scored_outputs(Predictor.of(model), problem, histories)
     return [
         replace(output, metrics={**output.metrics, **scores})
@@ -68,13 +55,10 @@ def joint_answers(outputs: Tensor, val: LabelledRows) -> Tensor:
 
 def _teachers_outputs(task: Task) -> Tensor:
     """[T, N, C]. The backbone on labels alone is one of them, for graphs that suit it better than the others."""
-    problem, inputs = task.pack.problem, dict(task.inputs)
-    alone, params = Runtime(Members([task.seed], device=task.device)), task.section("backbone")
-    backbone = load_predictor(
-        alone, problem.inputs, problem.outputs, params, inputs.pop("backbone"), problem.graph.is_two_way
-    )
-    own = replace(backbone, calibration=None)(problem.graph, problem.x)
-    return torch.cat([own, *(stage["outputs"].float() for stage in inputs.values())])
+    problem = task.pack.problem
+    own = replace(input_backbone(task), calibration=None)(problem.graph, problem.x)
+    others = [tensors["outputs"].float() for stage, tensors in task.inputs.items() if stage != "backbone"]
+    return torch.cat([own, *others])
 
 
 def _imitation(pack: Pack, answers: Tensor) -> Callable[[Tensor], Tensor]:
