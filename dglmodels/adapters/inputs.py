@@ -80,7 +80,7 @@ class FeatureInput:
     def __init__(self, x: Features) -> None:
         self._x, self.width = x, x.shape[2]
         if isinstance(x, SparseFeatures):
-            self._dense: Callable[[], Tensor] = OwnCopy(lambda: x.matrix.to_dense(x.values))
+            self._dense: Callable[[], Tensor] = OwnCopy(lambda: x.matrix.to_dense(x.values)[0])
         elif x.requires_grad:
             self._dense = lambda: x.squeeze(0).float()
         else:

@@ -58,7 +58,7 @@ class LazyFeatures(Tensor):
         def times(weight: Tensor) -> Tensor:
             return x.matrix.times(weight[None], x.values).squeeze(0)
 
-        return LazyFeatures(x.matrix.shape, times, compute or (lambda: x.matrix.to_dense(x.values)), sparse=x)
+        return LazyFeatures(x.matrix.shape, times, compute or (lambda: x.matrix.to_dense(x.values)[0]), sparse=x)
 
     def mapped(self, row_map: RowMap) -> Tensor:
         times, compute = self._times, self._compute

@@ -61,7 +61,10 @@ class BackboneSection:
             param.name: param.default for param in spec.params if param.default != merged.get(param.name, param).default
         }
         own |= spec.defaults
-        return {f"{self.name}.{name}": Default(value, f"the {model} paper") for name, value in own.items()}
+        found = {name: Default(value, f"the {model} paper") for name, value in own.items()}
+        if spec.defaults_by_size:
+            found |= {name: Default(value, "the graph's size") for name, value in spec.defaults_by_size(info).items()}
+        return {f"{self.name}.{name}": default for name, default in found.items()}
 
     def problems(self, config: Config, info: DataInfo) -> Iterator[str]:
         spec, params = self.spec(config), section(config, self.name)

@@ -25,6 +25,8 @@ class BackboneSpec:
     workload: Callable[[Config], Workload]
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Its paper's settings, where they differ from the defaults that all backbones share."""
+    defaults_by_size: Callable[[DataInfo], Mapping[str, Any]] | None = None
+    """Those that a large graph needs instead."""
     problems: Callable[[str, Config, DataInfo], Iterable[str]] | None = None
     """Why a configuration is impossible. The first argument is the section's name."""
     takes_dense_adjacency: bool = False

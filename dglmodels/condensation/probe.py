@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dglmodels.backbones.gcn.model import GCN
 from dglmodels.backbones.layered import StackConfig
 from dglmodels.condensation.small_graph import SmallGraph, as_training_data
 from dglmodels.kernels.optimizer import Group, Optimizer
+from dglmodels.training.labels import LabelledRows
 from dglmodels.training.loop import Trainer
 from dglmodels.training.phase import Phase
 from dglmodels.training.problem import Problem
@@ -20,6 +23,7 @@ _LR, _WEIGHT_DECAY = 1e-2, 5e-4
 _VALIDATIONS, _STEPS_BETWEEN = 20, 10
 _BEST_VALIDATIONS = 3
 """So many are averaged, since the very best one is partly luck."""
+_MOST_VALIDATION_NODES = 10_000
 
 
 class Probe:
@@ -30,9 +34,8 @@ class Probe:
 
     def __init__(self, trainer: Trainer, problem: Problem) -> None:
         self._trainer, self._problem = trainer, problem
-        self._validation = problem.validation(_GCN.layers).precomputed(
-            _GCN.layers, linear_hops=1, dtype=trainer.runtime.precision.dtype
-        )
+        view = problem.view(_stratified_sample(problem.labels.val, _MOST_VALIDATION_NODES), _GCN.layers)
+        self._validation = view.precomputed(_GCN.layers, linear_hops=1, dtype=trainer.runtime.precision.dtype)
 
     def merits(self, graphs: Sequence[SmallGraph]) -> np.ndarray:
         """Of one graph for each member, [M]. Higher is better, whatever the metric."""
@@ -52,3 +55,12 @@ class Probe:
         has_diverged = np.array([history.diverged_at is not None for history in histories])
         merits[has_diverged | np.isnan(merits)] = -np.inf
         return merits
+
+
+def _stratified_sample(labelled: LabelledRows, most: int) -> LabelledRows:
+    count = labelled.rows.shape[1]
+    if count <= most:
+        return labelled
+    by_class = labelled.y.argsort(dim=1, stable=True)
+    chosen = by_class[:, torch.arange(most, device=by_class.device) * (count - 1) // (most - 1)]
+    return replace(labelled, rows=labelled.rows.gather(1, chosen), y=labelled.y.gather(1, chosen))

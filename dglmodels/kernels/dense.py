@@ -7,9 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dglmodels.kernels.hardware import is_intel_processor
+
 LARGE_PRODUCT = 1 << 21
 """Under this many multiply-adds, oneDNN's set-up costs more than it saves."""
-_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+# torch sends float32 products to MKL. That is the faster one on Intel's processors, and takes twice as long on AMD's.
+_PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and not is_intel_processor()
 
 
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -35,7 +38,7 @@ def add_product_(total: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 def _suits_onednn(a: Tensor, b: Tensor) -> bool:
     is_large = a.numel() * b.shape[2] >= LARGE_PRODUCT
-    return is_large and len(a) == len(b) == 1 and a.dtype == torch.float32 and a.is_cpu and _HAS_ONEDNN
+    return is_large and len(a) == len(b) == 1 and a.dtype == torch.float32 and a.is_cpu and _PREFERS_ONEDNN
 
 
 def _involves_an_outer_product(a: Tensor, b: Tensor) -> bool:
@@ -70,8 +73,6 @@ def _onednn(a: Tensor, b: Tensor) -> Tensor:
 
 
 class _OneDnnProduct(torch.autograd.Function):
-    """torch sends float32 products to MKL, which takes twice as long as oneDNN on AMD processors."""
-
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)
@@ -86,5 +87,7 @@ class _OneDnnProduct(torch.autograd.Function):
         grad_a = _onednn(grad, b.T) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:
             return grad_a, None
-        # The left factor is copied to be contiguous, so it should be the narrower one.
-        return grad_a, _onednn(a.T, grad) if a.shape[1] <= grad.shape[1] else _onednn(grad.T, a).T
+        # The left factor is copied to be contiguous, and a transposed result is copied by the optimiser.
+        if a.numel() <= grad.numel() + b.numel():
+            return grad_a, _onednn(a.T, grad)
+        return grad_a, _onednn(grad.T, a).T

@@ -11,17 +11,18 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dglmodels.kernels.dense import matmul
+from dglmodels.kernels.dense import add_product_, matmul
 from dglmodels.kernels.sparse import Sparse
 
 TOLERANCE = 5e-5
 _ROUNDS = 200
+_HIGHEST_DEGREE, _HIGHEST_DEGREE_WITH_DEFLATION = 200, 64
 _COLUMNS_IN_CACHE = 64
 _GAIN = 3e3  # how far one filter may raise the lowest vector above the others before float32 loses those
 
 
 def residuals(matrix: Sparse, values: Tensor, vectors: Tensor) -> Tensor:
-    norms: Tensor = (matrix.times(vectors[None])[0] - vectors * values).square_().sum(0).sqrt()
+    norms: Tensor = matrix.times(vectors[None])[0].addcmul_(vectors, values, value=-1).square_().sum(0).sqrt()
     return norms
 
 
@@ -33,18 +34,24 @@ def lowest_eigenpairs(matrix: sp.csr_array, count: int, device: torch.device, se
     generator = torch.Generator().manual_seed(seed)
     active = torch.randn(size, min(size, count + max(count // 4, 16)), generator=generator).to(device)
     top = _upper_bound(operator, active[:, :1])
-    values, active, _ = _rayleigh_ritz(operator, _orthonormal(active))
-    found_values, found = values[:0], active[:, :0]
+    values, active, errors = _rayleigh_ritz(operator, _orthonormal(active))
+    found_values, found, degree = values[:0], active[:, :0], 0
     for _ in range(_ROUNDS):
         # A cut inside a repeated eigenvalue would leave the filter nothing to separate.
         cut = min(max(float(values[-1]), float(values[count - len(found_values) - 1]) + 1e-3), 0.99 * top)
-        active = _filtered(matrix, active, cut, top)
+        # The closer the remaining eigenvalues lie, the longer the filter may be. It grows slowly, in case the block
+        # has not yet seen the lowest of them.
+        lowest = max(float(values[0] - errors[0]), 0)
+        longer = min(_safe_degree(lowest, cut, top), 2 * degree, _HIGHEST_DEGREE_WITH_DEFLATION)
+        degree = max(_safe_degree(0, cut, top), longer)
+        active = _filtered(matrix, active, found, cut, top, degree)
         for _ in range(2):
-            active = _orthonormal(active - _mm(found, _mm(found.T, active)) if found.numel() else active)
+            active = _orthonormal(_deflate_(active, found))
         values, active, errors = _rayleigh_ritz(operator, active)
         done = int((errors < TOLERANCE).cumprod(0).sum())
-        found_values, found = torch.cat([found_values, values[:done]]), torch.cat([found, active[:, :done]], 1)
-        values, active = values[done:], active[:, done:]
+        if done:
+            found_values, found = torch.cat([found_values, values[:done]]), torch.cat([found, active[:, :done]], 1)
+            values, active, errors = values[done:], active[:, done:], errors[done:]
         if len(found_values) >= count:
             order = found_values.argsort(stable=True)[:count]
             return found_values[order], found[:, order]
@@ -69,19 +76,37 @@ def _upper_bound(operator: Sparse, start: Tensor) -> float:
     return min(2.0, float(values[-1] + errors[-1]) + 0.03)
 
 
-def _filtered(matrix: sp.csr_array, block: Tensor, cut: float, top: float) -> Tensor:
-    """A Chebyshev polynomial of the matrix that is small on [cut, top], applied to the block."""
+def _safe_degree(lowest: float, cut: float, top: float) -> int:
+    """At which a filter that damps [cut, top] raises the eigenvalue `lowest` by the gain."""
     centre, radius = (top + cut) / 2, (top - cut) / 2
-    degree = int(min(max(acosh(_GAIN) / acosh(max(centre / radius, 1 + 1e-6)), 2), 200))
+    return int(min(max(acosh(_GAIN) / acosh(max((centre - lowest) / radius, 1 + 1e-6)), 2), _HIGHEST_DEGREE))
+
+
+def _filtered(matrix: sp.csr_array, block: Tensor, found: Tensor, cut: float, top: float, degree: int) -> Tensor:
+    """A Chebyshev polynomial of the matrix that is small on [cut, top], applied to the block.
+
+    It raises the vectors that are `found` fastest, so they are taken out before they can drown the others.
+    """
+    centre, radius = (top + cut) / 2, (top - cut) / 2
     doubled = Sparse(((centre * sp.eye_array(matrix.shape[0]) - matrix) * (2 / radius)).tocsr(), block.device)
+    steps_between_deflations = _safe_degree(0, cut, top)
     pieces = []
     for piece in block.split(_COLUMNS_IN_CACHE if block.is_cpu else block.shape[1], 1):
-        before = piece.contiguous()[None]
-        current = doubled.times(before).mul_(0.5)
-        for _ in range(degree - 1):
-            before, current = current, doubled.times(current).sub_(before)
-        pieces.append(current[0])
+        before = piece.contiguous()
+        current = doubled.times(before[None])[0].mul_(0.5)
+        for step in range(1, degree):
+            if step % steps_between_deflations == 0:
+                before, current = _deflate_(before, found), _deflate_(current, found)
+            before, current = current, doubled.times(current[None])[0].sub_(before)
+        pieces.append(current)
     return torch.cat(pieces, 1)
+
+
+def _deflate_(block: Tensor, found: Tensor) -> Tensor:
+    """Takes the directions that are `found` out of the block, in place."""
+    if found.numel():
+        add_product_(block[None], found[None], -_mm(found.T, block)[None])
+    return block
 
 
 def _orthonormal(block: Tensor) -> Tensor:

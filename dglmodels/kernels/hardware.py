@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -31,6 +32,11 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cpu":
         return bool(torch.cpu._is_avx512_bf16_supported())
     return device.type != "mps" and bool(torch.cuda.is_bf16_supported(including_emulation=False))
+
+
+def is_intel_processor() -> bool:
+    listing = Path("/proc/cpuinfo")
+    return listing.exists() and "GenuineIntel" in listing.read_text()
 
 
 def forbid_tf32() -> None:

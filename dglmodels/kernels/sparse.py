@@ -37,10 +37,11 @@ class Sparse:
         return product.view(len(dense), self.shape[0], dense.shape[2])
 
     def to_dense(self, values: Tensor | None = None) -> Tensor:
-        """This matrix, or its pattern with `values` [1, entries]."""
+        """This matrix [1, rows, columns], or its pattern with `values` [B, entries]."""
+        values = self.values if values is None else values
         places = self.entry_rows * self.shape[1] + self.entry_columns
-        blank = self.values.new_zeros(self.shape[0] * self.shape[1])
-        return blank.index_add_(0, places, (self.values if values is None else values)[0]).view(self.shape)
+        blank = values.new_zeros(len(values), self.shape[0] * self.shape[1])
+        return blank.index_add_(1, places, values).view(len(values), *self.shape)
 
     @cached_property
     def entry_rows(self) -> Tensor:

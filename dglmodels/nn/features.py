@@ -43,7 +43,7 @@ def feature_rows(x: Features, nodes: np.ndarray) -> Features:
 def to_dense(x: Features) -> Tensor:
     if isinstance(x, Tensor):
         return x
-    return x.matrix.to_dense()[None]
+    return x.matrix.to_dense(x.values)
 
 
 def take_rows(x: Tensor, rows: Tensor) -> Tensor:

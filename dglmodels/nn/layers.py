@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from dglmodels.kernels.dense import add_product_, matmul
 from dglmodels.kernels.optimizer import PerMember
 from dglmodels.kernels.padding import as_factor, fast_width, padded
-from dglmodels.nn.features import Features, SparseFeatures
+from dglmodels.nn.features import Features, SparseFeatures, to_dense
 from dglmodels.nn.runtime import Runtime
 
 
@@ -55,6 +56,19 @@ class Linear(nn.Module):
 
     def forward(self, x: Features) -> Tensor:
         return affine(x, self.weight, self.bias, self.precision.dtype)
+
+
+def linear_of_aggregate(
+    aggregate: Callable[[Tensor], Tensor], h: Features, linear: Linear, bias: Tensor | None = None
+) -> Tensor:
+    """S H W + b, where `aggregate` applies S. It does so on the narrower side, since that waits for memory."""
+    inputs, outputs = linear.weight.shape[1:]
+    dtype = linear.precision.dtype
+    if inputs <= outputs:
+        dense = h if isinstance(h, Tensor) else to_dense(h).to(dtype)
+        return affine(aggregate(dense), linear.weight, bias, dtype)
+    aggregated = aggregate(linear(h))
+    return aggregated if bias is None else plus_bias(aggregated, bias)
 
 
 def plus_linear_of_targets(outputs: Tensor, h: Features, linear: Linear) -> Tensor:

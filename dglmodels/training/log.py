@@ -138,4 +138,7 @@ class TrainingLog:
         torch.where(is_better, merit, self._best_score, out=self._best_score)
         torch.where(is_better, epoch.float(), self._best_epoch, out=self._best_epoch)
         for weight, best in zip(self._weights, self._best_weights):
-            torch.where(is_better[:, None], weight, best, out=best)
+            if is_better.is_cpu and is_better.all():
+                best.copy_(weight)
+            else:
+                torch.where(is_better[:, None], weight, best, out=best)

@@ -15,7 +15,8 @@ from dglmodels.nn.graph import Graph, Presmoothed, Structure
 from dglmodels.training.labels import LabelledRows, Labels
 
 # How many dense multiply-adds take as long as one sparse one.
-_SPARSE_COST_ON_A_CPU, _SPARSE_COST_ON_A_GPU = 4, 200
+_SPARSE_COST_IN_CACHE, _SPARSE_COST_IN_MEMORY, _SPARSE_COST_ON_A_GPU = 4, 30, 200
+_MOST_NODES_IN_CACHE = 20_000
 _MOST_DENSE_VALUES = 1 << 27
 
 
@@ -51,9 +52,12 @@ class View:
 def _is_faster_when_dense(x: SparseFeatures, steps: Sequence[sp.csr_array]) -> bool:
     factors = [x.matrix.matrix, *steps]
     dense_values: int = factors[-1].shape[0] * x.shape[2]
-    sparse_entries: int = sum(factor.nnz for factor in factors)
-    sparse_cost = _SPARSE_COST_ON_A_CPU if x.matrix.device.type == "cpu" else _SPARSE_COST_ON_A_GPU
-    return dense_values <= min(sparse_cost * sparse_entries, _MOST_DENSE_VALUES)
+    if x.matrix.device.type == "cpu":
+        step_cost = _SPARSE_COST_IN_CACHE if x.shape[1] <= _MOST_NODES_IN_CACHE else _SPARSE_COST_IN_MEMORY
+        sparse_cost: int = _SPARSE_COST_IN_CACHE * factors[0].nnz + step_cost * sum(step.nnz for step in steps)
+    else:
+        sparse_cost = _SPARSE_COST_ON_A_GPU * sum(factor.nnz for factor in factors)
+    return dense_values <= min(sparse_cost, _MOST_DENSE_VALUES)
 
 
 @dataclass(frozen=True)
@@ -73,12 +77,12 @@ class Problem:
 
     def training(self, hops: int | None) -> View:
         # Dropout masks go by position, so a field that depended on the other members' splits would change them.
-        return self._view(self.labels.train, hops if self.labels.fixed else None)
+        return self.view(self.labels.train, hops if self.labels.fixed else None)
 
     def validation(self, hops: int | None) -> View:
-        return self._view(self.labels.val, hops)
+        return self.view(self.labels.val, hops)
 
-    def _view(self, labelled: LabelledRows, hops: int | None) -> View:
+    def view(self, labelled: LabelledRows, hops: int | None) -> View:
         """Only the receptive field of the labelled nodes; with `hops` None, the whole graph."""
         if hops is None:
             return View(self.graph, self.x, labelled)

@@ -34,6 +34,7 @@ for command in _COMMANDS:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and plans make many objects, and hardly any garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

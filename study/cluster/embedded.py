@@ -8,8 +8,10 @@ import os
 import secrets
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from dglmodels.garbage_collection import collection_paused
 from study.cluster.allotment import allotted_cpus, allotted_memory
@@ -26,6 +28,8 @@ QUIET = {
 _PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 # Huge pages spare most of the page faults of a large graph's tensors.
 _HUGE_PAGES = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")}
+# Tune's workers cannot use the processes that Ray would start ahead, one for each core.
+_NO_IDLE_WORKERS = {"RAY_prestart_worker_first_driver": "0"}
 
 
 @contextmanager
@@ -49,11 +53,13 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
     root = None if len(tempfile.gettempdir().encode()) < 20 else SHORT_ROOT
     with (
         scratch_folder("ray-", root) as folder,
-        environment(QUIET | _PRIVATE | _HUGE_PAGES),
+        environment(QUIET | _PRIVATE | _HUGE_PAGES | _NO_IDLE_WORKERS),
         _without_outside_contact(),
     ):
         import ray
 
+        tune_import = threading.Thread(target=import_module, args=["ray.tune"])
+        tune_import.start()  # starting Ray is mostly waiting for its processes
         try:
             ray.init(
                 address="local",
@@ -64,8 +70,10 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
                 logging_level=logging.ERROR,
                 _temp_dir=str(folder),
             )
+            tune_import.join()
             yield
         finally:
+            tune_import.join()
             disconnect()
 
 

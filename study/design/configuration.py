@@ -119,6 +119,9 @@ class Resolver:
         tuned = own_defaults(named, decided, info)
         reference = self._references.setdefault((named.name, dataset.label), decided)
         held = {} if self._study.own_defaults else held_defaults(named, decided, reference, tuned, info)
+        if held:  # what is derived follows the values in use
+            in_use = decided | {name: default.value for name, default in held.items()}
+            tuned |= {name: each for name, each in own_defaults(named, in_use, info).items() if each.derived}
         found = dataset.defaults(given) | implied | tuned | held
         if self._study.search:  # or the nodes that validate its trials would test its winner
             found["data.test_seed"] = Default(0, "a search")

@@ -100,6 +100,8 @@ class Run:
             def tick(seconds_left: float, workers: int) -> None:
                 check_signals()
                 self._tick(seconds_left, workers)
+                if self._scheduler.tally.tasks:  # any sooner, MLflow's start would hold up the workers'
+                    tracker.follow(self._folder)
 
             def work(scheduler: Scheduler, on_tick: Callable[[float, int], None]) -> int:
                 fetch, options = self._blueprint.resolver.arrays, self._options.worker_options
@@ -111,11 +113,11 @@ class Run:
             self._folder.set_state(
                 state="running", pid=os.getpid(), host=socket.gethostname(), command=self._resume_command
             )
-            tracker.follow(self._folder)
             for _ in range(_MOST_PLANS):
                 try:
                     if self._scheduler.unsettled:
                         self._hardware = {"workers": work(self._scheduler, tick), **cluster.describe()}
+                    tracker.follow(self._folder)
                     import_in_the_background(is_search=self._study.search is not None)
                     return
                 except FilesDiscovered as discovery:
@@ -157,7 +159,7 @@ class Run:
         tracker.stop()
         results = Results(self._save(), self._store, self._folder.path)
         publish(results)
-        tracker.sync(results)
+        tracker.sync_unless_current(results)
         tally, seconds = self._scheduler.tally, time.monotonic() - self._blueprint.started
         write_run_file(results, tally, seconds, self._options, self._hardware, tracker.shown_uri)
         self._folder.set_state(state="failed" if tally.failed else "finished")

@@ -43,6 +43,10 @@ def is_in_place(client: Any, manifest: Manifest, artifacts: Path) -> bool:
     return experiment is not None and not _is_elsewhere(experiment.artifact_location, _location(name, artifacts))
 
 
+def artifacts_folder(name: str, artifacts: Path) -> Path:
+    return artifacts / digest(name)[:12]
+
+
 def _create(client: Any, name: str, location: str | None) -> str:
     experiment = str(client.create_experiment(name, location, _KIND))
     client.set_experiment_tag(experiment, NOTE, f"[The runs with their scores]({runs_page(experiment)})")
@@ -50,7 +54,7 @@ def _create(client: Any, name: str, location: str | None) -> str:
 
 
 def _location(name: str, artifacts: Path) -> str:
-    return (artifacts / digest(name)[:12]).as_uri()
+    return artifacts_folder(name, artifacts).as_uri()
 
 
 def _after_a_move(client: Any, experiment: Any, location: str) -> Any:

@@ -12,8 +12,8 @@ from study.store.store import Store
 from study.store.study_folder import StudyFolder
 from study.tracking.mirror import Mirror
 from study.tracking.server import Server
+from study.tracking.stamp import Stamp
 
-_SECONDS_FOR_WORKERS_TO_START = 3.0
 _SECONDS_BETWEEN_UPDATES = 30
 _SECONDS_BETWEEN_LINES = 2
 
@@ -24,12 +24,16 @@ class Tracker:
         self._server = Server(store.results, say)
         self.shown_uri = self._server.shown_uri
         self._stopped, self._busy = threading.Event(), threading.Lock()
+        self._is_following = False
 
     def follow(self, folder: StudyFolder) -> None:
         """Add finished configurations in the background, using at most a twentieth of a core."""
+        if self._is_following:
+            return
+        self._is_following = True
 
         def keep_up() -> None:
-            pause = _SECONDS_FOR_WORKERS_TO_START
+            pause = 0.0
             while not self._stopped.wait(pause):
                 started = time.monotonic()
                 with self._busy, suppress(Exception):  # the final update reports what is still wrong
@@ -44,6 +48,15 @@ class Tracker:
         self._stopped.set()
         if self._busy.acquire(timeout=1):
             self._busy.release()
+
+    def sync_unless_current(self, results: Results) -> None:
+        """Importing MLflow takes longer than all else that a finished study does when it is run again."""
+        if self._server.remote:
+            self.sync(results)
+            return
+        stamp = Stamp(self._server, results)
+        if not stamp.is_current() and self.sync(results) is not None:
+            stamp.write()
 
     def sync(self, results: Results) -> str | None:
         """Returns the experiment's id, or None if MLflow could not be reached."""

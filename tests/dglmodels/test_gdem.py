@@ -11,9 +11,10 @@ from dglmodels.data.demo import generate
 from dglmodels.data.graph import build
 from dglmodels.methods.gdem import losses
 from dglmodels.methods.gdem.basis import block_model_basis, nearest_basis
-from dglmodels.methods.gdem.distill import DistillConfig, distill, total_variation
+from dglmodels.methods.gdem.distill import DistillConfig, distill
 from dglmodels.methods.gdem.fast_losses import InnerProducts, Losses, RealSummary
 from dglmodels.methods.gdem.spectrum import laplacian, solve
+from dglmodels.methods.gdem.variation import real_variation
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.members import Members
 from dglmodels.spec.config import construct
@@ -118,7 +119,8 @@ def test_distillation_follows_algorithm_1(adjacency):
 @pytest.mark.parametrize("sparse", [True, False])
 def test_total_variation_of_the_real_graph(sparse):
     x = torch.tensor(DATA.x)
-    close(total_variation(problem(sparse=sparse)), 1 - (x.T @ dense_smoothing() @ x).trace() / x.square().sum())
+    real = problem(sparse=sparse)
+    close(real_variation(real.graph, real.x), 1 - (x.T @ dense_smoothing() @ x).trace() / x.square().sum())
 
 
 def ring(size):
@@ -147,6 +149,21 @@ def test_both_ends_of_the_spectrum_are_right_and_repeatable(name, dense_below):
     chosen = found.vectors[:, found.choose(12, 0.5)]
     close(chosen.T @ chosen, torch.eye(12), 1e-3)
     assert torch.equal(found.vectors, again.vectors)
+
+
+@pytest.mark.parametrize("dense_below", [0, 6000], ids=["sparse", "dense"])
+def test_the_low_end_alone_is_the_same(dense_below):
+    graph = Graph.from_edges(HARD_GRAPHS["random"], 400)
+    low, both = (solve(graph, 12, high_end=wanted, dense_below=dense_below) for wanted in (False, True))
+    assert len(low.values) == 12
+    assert torch.equal(low.vectors[:, low.choose(9, 1)], both.vectors[:, both.choose(9, 1)])
+
+
+def test_crowded_eigenvalues_above_a_few_low_ones_take_few_rounds(monkeypatch):
+    monkeypatch.setattr("dglmodels.kernels.eigensolver._ROUNDS", 12)
+    graph = Graph.from_edges(generate(nodes=2000, edges=18000).edges, 2000)
+    found = solve(graph, 12, high_end=False, dense_below=0)
+    close(found.values, torch.linalg.eigvalsh(torch.tensor(laplacian(graph.adjacency).toarray()))[:12], 1e-4)
 
 
 def test_more_eigenvectors_than_the_component_has_is_an_error():

@@ -9,9 +9,11 @@ from dglmodels.kernels.sparse import Sparse
 from tests.small import CPU, close, runtime
 
 
-@pytest.mark.parametrize(("rows", "inner", "columns"), [(5, 4, 3), (300, 200, 100), (300, 100, 200)])
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(5, 4, 3), (300, 200, 100), (300, 100, 200), (900, 100, 30)])
 @pytest.mark.parametrize("transposed", [False, True])
-def test_dense_product_and_gradients(rows, inner, columns, transposed):
+@pytest.mark.parametrize("onednn", sorted({False, torch.backends.mkldnn.is_available()}))
+def test_dense_product_and_gradients(rows, inner, columns, transposed, onednn, monkeypatch):
+    monkeypatch.setattr("dglmodels.kernels.dense._PREFERS_ONEDNN", onednn)
     torch.manual_seed(0)
     a, bias = torch.randn(1, rows, inner, requires_grad=True), torch.randn(1, 1, columns, requires_grad=True)
     b = torch.randn(1, columns, inner).mT if transposed else torch.randn(1, inner, columns)

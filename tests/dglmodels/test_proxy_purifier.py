@@ -23,8 +23,8 @@ Z = torch.randn(1, DATA.nodes, 10, generator=torch.Generator().manual_seed(0)).r
 TEXT = torch.tensor(DATA.text).index_fill(1, torch.tensor([2]), 0.25)  # one constant dimension, as in MiniLM
 
 
-def module(proxy=1, purifier=2, dropout=0.0, text_width=12, pack=None):
-    sizes = {"proxy_depth": proxy, "proxy_width": 9, "purifier_depth": purifier, "purifier_width": 8}
+def module(proxy=1, purifier=2, dropout=0.0, text_width=12, pack=None, width=8):
+    sizes = {"proxy_depth": proxy, "proxy_width": 9, "purifier_depth": purifier, "purifier_width": width}
     net = ProxyPurifier(pack or runtime(), 10, text_width, purifier_dropout=dropout, **sizes)
     if net.scale is not None:
         net.scale.data.uniform_(0.5, 1.5, generator=torch.Generator().manual_seed(0))
@@ -93,17 +93,21 @@ def test_the_fast_loss_equals_the_equations(error, regularizer):
     close_with_gradients(fast(p, t), errors[error] + 0.3 * regularizers[regularizer], [p])
 
 
-@pytest.mark.parametrize("purifier", [0, 1, 2])
-def test_alignment_follows_plain_adam_on_equation_6(purifier):
-    """Depths 0 and 1 take the closed form."""
-    twin = module(1, purifier)
+@pytest.mark.parametrize(("purifier", "width"), [(0, 8), (1, 8), (2, 8), (2, 4), (3, 4)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_alignment_follows_plain_adam_on_equation_6(purifier, width, dtype, monkeypatch):
+    """Depths 0 and 1, and the narrow purifiers, train from covariances."""
+    monkeypatch.setattr("dglmodels.methods.proxy_purifier.covariances._ROWS_AT_ONCE", 50)
+    twin, text = module(1, purifier, width=width), TEXT.to(dtype)
+    assert twin.has_narrow_branch == (width == 4)
     optimizer, expected = torch.optim.Adam(twin.parameters(), 0.01), []
     for _ in range(20):
         optimizer.zero_grad()
-        expected.append(losses.alignment_loss(twin(Z), TEXT[None], 0.1)[0])
+        expected.append(losses.alignment_loss(twin(Z), text[None].float(), 0.1)[0])
         expected[-1].backward()
         optimizer.step()
-    close(aligned(module(1, purifier), targets(), kl_weight=0.1, lr=0.01, epochs=20), torch.stack(expected))
+    found = aligned(module(1, purifier, width=width), targets(text), kl_weight=0.1, lr=0.01, epochs=20)
+    close(found, torch.stack(expected))
 
 
 @pytest.mark.parametrize("classifier_input", ["z", "p", "both"])

@@ -7,23 +7,20 @@ from torch import Tensor, nn
 from dglmodels.backbones.layered import Layered, StackConfig
 from dglmodels.nn.features import Features
 from dglmodels.nn.graph import Hop
-from dglmodels.nn.layers import Linear, affine, plus_bias
+from dglmodels.nn.layers import Linear, linear_of_aggregate
 from dglmodels.nn.runtime import Runtime
 
 
 class GraphConv(nn.Module):
-    """S H W + b, from H [M, sources, inputs] to [M, targets, outputs]. S is applied on the narrower side."""
+    """S H W + b, from H [M, sources, inputs] to [M, targets, outputs]."""
 
     def __init__(self, runtime: Runtime, inputs: int, outputs: int) -> None:
         super().__init__()
         self.linear = Linear(runtime, inputs, outputs, bias=False, xavier=True)
         self.bias = runtime.initializer.constant((1, outputs), 0)
-        self._widens = inputs <= outputs
 
     def forward(self, block: Hop, h: Features) -> Tensor:
-        if self._widens and isinstance(h, Tensor):
-            return affine(block.smooth(h), self.linear.weight, self.bias, self.linear.precision.dtype)
-        return plus_bias(block.smooth(self.linear(h)), self.bias)
+        return linear_of_aggregate(block.smooth, h, self.linear, self.bias)
 
 
 class GCN(Layered):

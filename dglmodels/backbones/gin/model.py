@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from dglmodels.backbones.layered import Layered, StackConfig
 from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features
-from dglmodels.nn.layers import Linear, plus_bias
+from dglmodels.nn.layers import Linear, linear_of_aggregate
 from dglmodels.nn.runtime import Runtime
 
 
 class GinConv(nn.Module):
-    """MLP(h_i + Σ_j h_j). The MLP's first product is taken before the sum, where features are still sparse."""
+    """MLP(h_i + Σ_j h_j)."""
 
     def __init__(self, runtime: Runtime, inputs: int, outputs: int, hidden: int) -> None:
         super().__init__()
@@ -21,8 +21,8 @@ class GinConv(nn.Module):
         self.second = Linear(runtime, hidden, outputs)
 
     def forward(self, block: Block, h: Features) -> Tensor:
-        summed = block.with_loops.times(self.first(h))  # [M, targets, hidden]
-        outputs: Tensor = self.second(plus_bias(summed, self.bias).relu_())
+        summed = linear_of_aggregate(block.with_loops.times, h, self.first, self.bias)  # [M, targets, hidden]
+        outputs: Tensor = self.second(summed.relu_())
         return outputs
 
 

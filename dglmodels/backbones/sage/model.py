@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from dglmodels.backbones.layered import Layered, StackConfig
 from dglmodels.nn.block import Block
 from dglmodels.nn.features import Features
-from dglmodels.nn.layers import Linear
+from dglmodels.nn.layers import Linear, linear_of_aggregate
 from dglmodels.nn.runtime import Runtime
 
 
@@ -21,7 +21,7 @@ class SageConv(nn.Module):
 
     def forward(self, block: Block, h: Features) -> Tensor:
         own: Tensor = self.own(h[:, : block.targets] if isinstance(h, Tensor) else h)
-        return own[:, : block.targets] + block.mean.times(self.neighbors(h))
+        return own[:, : block.targets] + linear_of_aggregate(block.mean.times, h, self.neighbors)
 
 
 class GraphSAGE(Layered):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from math import ceil
+from math import ceil, sqrt
 
 import numpy as np
 import scipy.sparse as sp
@@ -73,9 +73,9 @@ def _shrink(weights: sp.csr_array, target: int) -> sp.csr_array:
         group = _contract(weights, subspace, min(size - target, int(0.99 * size)))
         members = sp.csr_array((np.ones(size), (group, np.arange(size))))
         level = sp.diags_array(members.sum(1) ** -0.5) @ members
-        weights = (members @ weights @ members.T).tolil()
-        weights.setdiag(0)
-        weights, mapping, basis = weights.tocsr(), level @ mapping, level @ basis
+        with_loops = members @ weights @ members.T
+        weights = (with_loops - sp.diags_array(with_loops.diagonal())).tocsr().sorted_indices()
+        mapping, basis = level @ mapping, level @ basis
     return mapping
 
 
@@ -100,26 +100,11 @@ def _scaled_eigenvectors(weights: sp.csr_array) -> np.ndarray:
 
 def _contract(weights: sp.csr_array, subspace: np.ndarray, removals: int) -> np.ndarray:
     """Each node's group. Neighbourhoods are merged greedily, those first on which the subspace varies least."""
-    degrees, neighbors = weights.sum(1), np.split(weights.indices, weights.indptr[1:-1])
-    strengths = np.split(weights.data, weights.indptr[1:-1])
-    place = np.full(len(degrees), -1)
-
-    def cost(nodes: np.ndarray) -> float:
-        place[nodes] = np.arange(len(nodes))
-        row = np.repeat(np.arange(len(nodes)), [len(neighbors[node]) for node in nodes])
-        column = place[np.concatenate([neighbors[node] for node in nodes])]
-        place[nodes] = -1
-        inside = column >= 0
-        row, column, weight = row[inside], column[inside], np.concatenate([strengths[node] for node in nodes])[inside]
-        centred = subspace[nodes] - subspace[nodes].mean(0)
-        diagonal = 2 * degrees[nodes] - np.bincount(row, weight, len(nodes))
-        energy = (centred.T * diagonal) @ centred - (centred[row].T * weight) @ centred[column]
-        return float(np.linalg.norm(energy) / (len(nodes) - 1))
-
+    cost, neighbors = _Variation(weights, subspace), np.split(weights.indices, weights.indptr[1:-1])
     candidates = [np.concatenate([around, [node]]) for node, around in enumerate(neighbors)]
     queue = [(cost(nodes), centre) for centre, nodes in enumerate(candidates) if len(nodes) > 1]
     heapq.heapify(queue)
-    group, taken = np.arange(len(degrees)), np.zeros(len(degrees), dtype=bool)
+    group, taken = np.arange(len(neighbors)), np.zeros(len(neighbors), dtype=bool)
     while queue and removals > 0:
         _, centre = heapq.heappop(queue)
         nodes = candidates[centre]
@@ -132,3 +117,42 @@ def _contract(weights: sp.csr_array, subspace: np.ndarray, removals: int) -> np.
             heapq.heappush(queue, (cost(free), centre))
     numbered: np.ndarray = np.unique(group, return_inverse=True)[1]
     return numbered
+
+
+class _Variation:
+    """How much the subspace varies within a set of nodes, for each node that merging the set removes.
+
+    That is the norm of Σ_i 2 d_i c_i c_iᵀ - Σ_ij w_ij (c_i + c_j) (c_i + c_j)ᵀ, over the set's nodes and edges, where c
+    are its centred rows of the subspace.
+    """
+
+    def __init__(self, weights: sp.csr_array, subspace: np.ndarray) -> None:
+        self._subspace, self._twice_degrees = subspace, 2 * weights.sum(1)
+        # Each edge is listed once, at its end with fewer neighbours, so that a hub's list is short.
+        rank = np.diff(weights.indptr).argsort(kind="stable").argsort()
+        edges = weights.tocoo()
+        is_upward = rank[edges.row] < rank[edges.col]
+        self._sources, self._targets, self._weights = (each[is_upward] for each in (edges.row, edges.col, edges.data))
+        self._counts = np.bincount(self._sources, minlength=len(rank))
+        self._ends = self._counts.cumsum()
+        self._targets_by_node = np.split(self._targets, self._ends[:-1])
+        self._is_member = np.zeros(len(rank), dtype=bool)
+
+    def __call__(self, nodes: np.ndarray) -> float:
+        rows = self._subspace.take(nodes, 0)
+        mean = rows.sum(0) / len(nodes)
+        centred = rows - mean
+        energy = (centred.T * self._twice_degrees[nodes]) @ centred
+        inner = self._inner_edges(nodes)
+        pairs = self._subspace.take(self._sources[inner], 0) + self._subspace.take(self._targets[inner], 0) - 2 * mean
+        energy -= (pairs.T * self._weights[inner]) @ pairs
+        return sqrt(np.vdot(energy, energy)) / (len(nodes) - 1)
+
+    def _inner_edges(self, nodes: np.ndarray) -> np.ndarray:
+        targets = np.concatenate([self._targets_by_node[node] for node in nodes.tolist()])
+        self._is_member[nodes] = True
+        (hits,) = self._is_member.take(targets).nonzero()
+        self._is_member[nodes] = False
+        own_ends = self._counts[nodes].cumsum()
+        edges: np.ndarray = hits + (self._ends[nodes] - own_ends)[own_ends.searchsorted(hits, "right")]
+        return edges

@@ -15,7 +15,7 @@ from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
 from dglmodels.methods.gdem.basis import adjacency_from_basis, block_model_basis, nearest_basis
 from dglmodels.methods.gdem.fast_losses import HeldProducts, InnerProducts, Losses, RealSummary
 from dglmodels.methods.gdem.spectrum import Spectrum
-from dglmodels.nn.features import SparseFeatures
+from dglmodels.methods.gdem.variation import small_variation
 from dglmodels.spec.config import construct
 from dglmodels.spec.output import Output
 from dglmodels.task import Pack
@@ -53,14 +53,13 @@ def distill_graph(pack: Pack) -> list[Output]:
     x, y = torch.stack([start["x"] for start in starts]), torch.stack([start["y"] for start in starts])
     graphs, steps, histories = distill(pack.trainer, config, pack.problem, spectra, x, y)
 
-    real_variation, outputs = total_variation(pack.problem), []
+    outputs = []
     for task, graph, step, history, own_spectrum in zip(pack.tasks, graphs, steps, histories, spectra):
         nodes, labels = task.train
         classes_in_component = labels[torch.isin(nodes, own_spectrum.nodes)].unique()
         metrics = {name: curve.y[-1] for name, curve in history.curves.items() if name != "loss"}
         metrics["kept_step"] = step
-        metrics["total_variation"] = float(_variation(graph.adjacency, graph.x @ graph.x.T))
-        metrics["real_total_variation"] = real_variation
+        metrics["total_variation"] = float(small_variation(graph.adjacency, graph.x @ graph.x.T))
         metrics["classes_outside_component"] = len(graph.y.unique()) - len(classes_in_component)
         outputs.append(history.as_output(vars(graph), metrics))
     return outputs
@@ -105,7 +104,7 @@ def distill(
             "matching_loss": losses.matching(u, products),
             "discrimination_loss": losses.discrimination(u, products),
             "orthogonality_loss": losses.orthogonality(u),
-            "total_variation": _variation(adjacency_from_basis(u, real.values, config.adjacency), products.gram),
+            "total_variation": small_variation(adjacency_from_basis(u, real.values, config.adjacency), products.gram),
         }
 
     def graph_at(step: int) -> tuple[Tensor, Tensor]:
@@ -131,17 +130,3 @@ def distill(
     phases = [snapshots.taken_in(on_basis), snapshots.taken_in(on_features)]
     histories = trainer.train(model, phases, config.epochs, extra_curves=terms)
     return *snapshots.best(trainer, problem), histories
-
-
-def _variation(adjacency: Tensor, gram: Tensor) -> Tensor:
-    """The `total_variation` of small graphs, from A' and X'X'ᵀ."""
-    return 1 - (adjacency * gram).sum((-2, -1)) / gram.diagonal(dim1=-2, dim2=-1).sum(-1).clamp(min=1e-30)
-
-
-def total_variation(problem: Problem) -> float:
-    """tr(Xᵀ (I - Â) X) / tr(Xᵀ X) of the real graph. The divisor makes graphs of different size comparable."""
-    x, block = problem.x, problem.graph.block
-    if isinstance(x, SparseFeatures):
-        matrix = x.matrix.matrix
-        return float(1 - (block.normalized.matrix @ matrix).multiply(matrix).sum() / matrix.power(2).sum())
-    return float(1 - (block.smooth(x) * x).sum() / x.square().sum())

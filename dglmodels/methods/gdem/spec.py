@@ -75,6 +75,9 @@ PARAMS = [
         search=Range(0.5, 1),
         per_member=True,
     ),
+    Param(
+        "spectrum.high_end", bool, None, "Whether the largest eigenpairs are found. Default: if `low_share` is under 1"
+    ),
     _loss_weight("distill.alpha", "eigenbasis", 1e-2, 1e-4, 10),
     _loss_weight("distill.beta", "discrimination", 5e-3, 1e-8, 1e-2),
     _loss_weight("distill.gamma", "orthogonality", 0.2, 1e-3, 10),
@@ -160,6 +163,8 @@ def _defaults(given: Config, info: DataInfo) -> dict[str, Default]:
         pairs = nodes
     found["distill.eigenvectors"] = Default(count, "follows distill.nodes", derived=True)
     found["distill.eigenpairs"] = Default(pairs, "follows distill.nodes", derived=True)
+    low_share = given.get("distill.low_share", found["distill.low_share"].value if "distill.low_share" in found else 1)
+    found["spectrum.high_end"] = Default(low_share < 1, "follows distill.low_share", derived=True)
     return found
 
 
@@ -176,6 +181,8 @@ def _problems(config: Config, info: DataInfo) -> Iterator[str]:
             f"distill.eigenvectors = {count} is more than the {info.largest_component} nodes of the largest connected "
             f"component{among}. Lower it, or distill.nodes, which it follows by default"
         )
+    if config["distill.low_share"] < 1 and not config["spectrum.high_end"]:
+        yield f"distill.low_share = {config['distill.low_share']:g} needs spectrum.high_end"
     if config["data.features"] == "given" and not info.filled:
         yield "GDEM matches the features, and with data.features = given they are all zero"
     elif config["data.features"] == "given" and config["data.normalize"] == "standard" and not info.features_vary:
@@ -191,6 +198,11 @@ def _spectrum_cost(config: Config, info: DataInfo) -> Cost:
         return Cost(exact_flops=25 * info.nodes**3, memory=32 * info.nodes**2)
     block = info.nodes * (1.25 * config["distill.eigenpairs"] + 16)
     return Cost(values=600 * block * (1 + info.edges / info.nodes / 4), memory=40 * block)
+
+
+def _variation_cost(config: Config, info: DataInfo) -> Cost:
+    smoothed = min(info.nodes * info.features, info.filled * (1 + 2 * info.edges / info.nodes))
+    return Cost(values=20 * smoothed, memory=8 * smoothed)
 
 
 def _init_cost(config: Config, info: DataInfo) -> Cost:
@@ -233,10 +245,19 @@ METHOD = condensing_method(
         Stage(
             "spectrum",
             "dglmodels.methods.gdem.spectrum:find_spectrum",
-            reads=["distill.eigenpairs"],
+            reads=["distill.eigenpairs", "spectrum"],
             data=["edges"],
             seeded=False,
             cost=_spectrum_cost,
+        ),
+        Stage(
+            "variation",
+            "dglmodels.methods.gdem.variation:measure_real_variation",
+            data=["edges", "features"],
+            seeded=False,
+            gpu=False,
+            analysis=True,
+            cost=_variation_cost,
         ),
         Stage(
             "centres",

@@ -9,7 +9,8 @@ from math import ceil
 from torch import Tensor
 
 from dglmodels.kernels.optimizer import Group, Optimizer, PerMember
-from dglmodels.methods.proxy_purifier.fast_losses import AlignmentLoss, LinearFit
+from dglmodels.methods.proxy_purifier.covariances import CovarianceFit
+from dglmodels.methods.proxy_purifier.fast_losses import AlignmentLoss
 from dglmodels.methods.proxy_purifier.folding import fold, folded_forward
 from dglmodels.methods.proxy_purifier.model import ProxyPurifier
 from dglmodels.methods.proxy_purifier.targets import TextTargets
@@ -47,12 +48,28 @@ def align(
     if config.batch_size and config.batch_size < targets.count:
         phase = _in_batches(members, module, loss, optimizer, z.to(dtype), targets, config.batch_size)
     elif module.is_linear and not loss.needs_rows:
-        linear_fit = LinearFit(z, targets.rows(), targets.moments)
-        phase = Phase(optimizer, lambda: [loss.from_moments(*linear_fit(fold(module).skip))])
+        fit = CovarianceFit(z, targets.rows(), targets.moments)
+        phase = Phase(optimizer, lambda: [loss.from_moments(*fit.linear(fold(module).skip))])
+    elif module.has_narrow_branch and z.is_cpu and not loss.needs_rows:
+        phase = _from_hidden_covariances(module, loss, optimizer, z, targets)
     else:
         z, t = z.to(dtype), targets.rows()
         phase = Phase(optimizer, lambda: [loss(folded_forward(module, z), t)])
     return trainer.train(module, [phase], config.epochs)
+
+
+def _from_hidden_covariances(
+    module: ProxyPurifier, loss: AlignmentLoss, optimizer: Optimizer, z: Tensor, targets: TextTargets
+) -> Phase:
+    fit, dtype = CovarianceFit(z, targets.rows(), targets.moments), module.precision.dtype
+    inputs = z.to(dtype)
+
+    def losses() -> Iterator[Tensor]:
+        readout = fold(module)
+        _, h = readout.last_inputs(inputs, dtype, module.drop.hidden_layer)
+        yield loss.from_moments(*fit.with_hidden(readout.skip, readout.branch[-1], h))
+
+    return Phase(optimizer, losses)
 
 
 def _in_batches(

@@ -7,13 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dglmodels.classifier.readout import Affine
-from dglmodels.kernels.dense import matmul
 from dglmodels.methods.proxy_purifier import losses
 from dglmodels.methods.proxy_purifier.losses import Moments
 from dglmodels.methods.proxy_purifier.targets import TextTargets
-
-_ROWS_AT_ONCE = 4096
 
 
 class AlignmentLoss:
@@ -84,24 +80,3 @@ class _ErrorAndMoments(torch.autograd.Function):
         rest = torch.addcmul(offset[:, None], t, pull[:, None], value=-1)
         grad = rest if p.dtype == rest.dtype else torch.empty_like(p)
         return torch.addcmul(rest, p, (pull + spread)[:, None], out=grad).to(ctx.dtype), None
-
-
-class LinearFit:
-    """Equals `instance_loss_and_moments(z W + b, t)`, at a cost that does not grow with the number of nodes.
-
-    In each dimension, the mean of (p - t)² is Var p - 2 Cov(p, t) + Var t + (E p - E t)². With p = z W + b, all of
-    these follow from the covariances of z and t, which are taken once.
-    """
-
-    def __init__(self, z: Tensor, t: Tensor, targets: Moments) -> None:
-        self._mean, self._targets = z.mean(1, keepdim=True), targets
-        pieces = list(zip((z - self._mean).split(_ROWS_AT_ONCE, 1), t.split(_ROWS_AT_ONCE, 1)))
-        self._covariance = sum(matmul(a.mT, a) for a, _ in pieces) / torch.tensor(z.shape[1])
-        self._cross = sum(matmul(a.mT, b.float() - targets.mean[:, None]) for a, b in pieces) / torch.tensor(z.shape[1])
-
-    def __call__(self, layer: Affine) -> tuple[Tensor, Moments]:
-        mean = matmul(self._mean, layer.weight, layer.bias)[:, 0]
-        variance = (matmul(self._covariance, layer.weight) * layer.weight).sum(1).clamp(min=0)
-        covariance_with_t = (self._cross * layer.weight).sum(1)
-        error = variance - 2 * covariance_with_t + self._targets.variance + (mean - self._targets.mean).square()
-        return error.sum(1), Moments(mean, variance)

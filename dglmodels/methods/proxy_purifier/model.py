@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from dglmodels.kernels.optimizer import PerMember
+from dglmodels.methods.proxy_purifier import is_narrow
 from dglmodels.methods.proxy_purifier.fast_dropout import FusedDropout
 from dglmodels.nn.layers import Linear, layer_sizes
 from dglmodels.nn.runtime import Runtime
@@ -41,6 +44,14 @@ class ProxyPurifier(nn.Module):
     @property
     def is_linear(self) -> bool:
         return len(self.proxy) == 1 and len(self.purifier) <= 1
+
+    @property
+    def has_narrow_branch(self) -> bool:
+        """Whether p is a linear map of z and of one narrow hidden layer."""
+        if len(self.proxy) > 1 or len(self.purifier) <= 1:
+            return False
+        last: Any = self.purifier[-1]
+        return is_narrow(last.weight.shape[1], self.inputs)
 
     def forward(self, z: Tensor) -> Tensor:
         p_hat = self.g(z)  # Eq. 2

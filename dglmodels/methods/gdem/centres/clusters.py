@@ -15,6 +15,7 @@ from torch import Tensor
 
 from dglmodels.condensation.propagation import feature_matrix, smoothing_matrix
 from dglmodels.data.scaling import SPARSE_BELOW, Matrix, dense_matrix
+from dglmodels.nn.features import to_dense
 from dglmodels.nn.layers import affine
 from dglmodels.training.problem import Problem
 
@@ -42,7 +43,7 @@ class Clusters:
         """X in fewer dimensions, [1, N, r]."""
         smooth = problem.graph.block.smooth
         once = smooth(self.components)
-        self._points = (once + smooth(once))[0].cpu().numpy()
+        self._points = smooth(once).add_(once)[0].cpu().numpy()
 
     def averages(self, nodes: np.ndarray, labels: np.ndarray, by_direction: bool) -> sp.csr_array:
         """[N', N]: a row averages a cluster. `by_direction` keeps the longest rows from taking a cluster each."""
@@ -80,12 +81,9 @@ class Clusters:
     def _leading_components(self, visible: np.ndarray) -> Tensor:
         x, device = self._problem.x, self._problem.graph.device
         if self._problem.inputs <= _COMPONENTS:
-            axes = np.eye(self._problem.inputs, dtype=np.float32)
-        else:
-            rows = self.one_hop[self._rng.permutation(visible)[:_ROWS_FOR_COMPONENTS]]
-            _, _, axes = randomized_svd(
-                normalize(_at_unit_scale(rows)), _COMPONENTS, n_iter=2, random_state=self._seed()
-            )
+            return to_dense(x)
+        rows = self.one_hop[self._rng.permutation(visible)[:_ROWS_FOR_COMPONENTS]]
+        _, _, axes = randomized_svd(normalize(_at_unit_scale(rows)), _COMPONENTS, n_iter=2, random_state=self._seed())
         return affine(x, torch.from_numpy(np.ascontiguousarray(axes.T))[None].to(device), None, torch.float32)
 
     def _seed(self) -> int:

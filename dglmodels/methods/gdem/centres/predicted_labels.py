@@ -26,9 +26,10 @@ def predicted_labels(problem: Problem, x: Tensor) -> Tensor:
     def merit(outputs: Tensor) -> float:
         return metric.sign * float(labels.val.score(metric, outputs))
 
-    best = torch.cat(nlargest(_AVERAGED_MODELS, _ridge_outputs(problem, x), key=merit))
-    best -= best.mean(2, keepdim=True)
-    votes = (best / best.std((1, 2), keepdim=True).clamp(min=_TINY)).sum(0)
+    votes = x.new_zeros(x.shape[1], problem.outputs)
+    for outputs in nlargest(_AVERAGED_MODELS, _ridge_outputs(problem, x), key=merit):
+        centred = outputs[0] - outputs[0].mean(1, keepdim=True)
+        votes += centred / centred.std().clamp(min=_TINY)
     return votes.argmax(1).index_copy(0, labels.train.rows[0], labels.train.y[0])
 
 
