@@ -26,8 +26,9 @@ from dglmodels.condensation.spec import EVALUATOR
 from dglmodels.nn.graph import Graph
 from study.design.blueprint import Blueprint
 from study.options import WorkerOptions
-from study.parcel import Parcel
+from study.parcel import Parcel, PlannedTask
 from study.spec.study import load_study
+from study.store.records import Record
 from study.worker.execute import Executor, take_over_process
 
 GLOBAL_MODELS = [name for name, spec in BACKBONES.items() if spec.attends_to_all_nodes]
@@ -83,19 +84,25 @@ def cases(path: Path) -> Iterator[Case]:
 
 
 def stage_seconds(path: Path, case: Case, epochs: int, stored: dict[str, object]) -> float:
-    params = {**case.params, f"{'backbone' if case.stage == 'joint' else case.stage}.epochs": epochs}
+    """Of the stages before it, only its inputs are trained."""
+    section = "backbone" if case.stage == "joint" else case.stage
+    has_epochs = case.method != "coarsening" and case.stage not in ("spectrum", "centres")
+    params = {**case.params, f"{section}.epochs": epochs} if has_epochs else case.params
     study = load_study(
         {"method": case.method, "dataset": str(path), "seeds": 1, "metric": case.metric, "params": params}
     )
     (cell,) = Blueprint(study, "fast").design_cells()
     executor = Executor(WorkerOptions(device="cpu"), cell.dataset.arrays)
     take_over_process(threads=1)
-    for task in cell.tasks:
-        if task.stage == case.stage:
-            return executor.train(Parcel([task], stored))[0].seconds
-        if task.key not in stored:
-            stored[task.key] = executor.train(Parcel([task], stored))[0].tensors
-    raise KeyError(case.stage)
+    tasks = {task.key: task for task in cell.tasks}
+
+    def train(task: PlannedTask) -> Record:
+        for key in task.inputs.values():
+            if key not in stored:
+                stored[key] = train(tasks[key]).tensors
+        return executor.train(Parcel([task], stored))[0]
+
+    return train(next(task for task in cell.tasks if task.stage == case.stage)).seconds
 
 
 def measure(name: str, path: Path, only: str) -> None:
