@@ -8,6 +8,7 @@ import numpy as np
 
 from dglmodels.data.demo import generate
 from dglmodels.data.features import raw_features
+from dglmodels.data.graph import GraphData
 from dglmodels.data.loading import load
 
 # Nodes, edges, classes, features, stored feature values, and the nodes of each split.
@@ -21,16 +22,21 @@ def save_graph(name: str, path: Path) -> Path:
     """As one .npz file, with dense features and random text embeddings of width 384."""
     size = int(name.removeprefix("generated:")) if name.startswith("generated:") else 0
     data = generate(size, 9 * size, 40, 128) if size else load(name)
-    features, roles = raw_features(name, data)[0], np.atleast_2d(data.roles)[0]
+    features = raw_features(name, data)[0]
     np.savez(
         path,
         edges=data.edges,
         x=features if isinstance(features, np.ndarray) else features.toarray(),
         y=data.y,
         text=np.random.default_rng(0).standard_normal((data.nodes, 384), np.float32),
-        **{part: np.flatnonzero(roles == role) for role, part in enumerate(("train", "val", "test"), 1)},
+        **split_of(data),
     )
     return path
+
+
+def split_of(data: GraphData) -> dict[str, np.ndarray]:
+    roles = np.atleast_2d(data.roles)[0]
+    return {part: np.flatnonzero(roles == role) for role, part in enumerate(("train", "val", "test"), 1)}
 
 
 def save_look_alike(name: str, path: Path) -> Path:

@@ -1,6 +1,6 @@
 """The large cases and the data path. Name the ones to run.
 
-python benchmarks/scale.py tables cells browsing wide spectrum=GRAPH embedding=GRAPH
+python benchmarks/scale.py tables cells trials browsing wide million=METHOD spectrum=GRAPH embedding=GRAPH
 """
 
 from __future__ import annotations
@@ -9,13 +9,16 @@ import os
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from graphs import split_of
 from measuring import STUDY, command, row, seconds
 
+import study
 from dglmodels.data.demo import generate
 from dglmodels.data.loading import load
 from study.spec.yaml_file import dump
@@ -27,6 +30,16 @@ def score(task):
     return Output(metrics={"val_accuracy": 0.5 + 1e-3 * task.seed, "test_accuracy": 0.5})
 
 METHOD = Method([Param("a.n", int, 0)], [Stage("score", "score", reads=["a"], data=[])])
+"""
+TIMED = """
+import time
+from study import Method, Output, Param, Stage
+
+def score(task):
+    distance = sum((value - 0.3) ** 2 for value in task.params.values())
+    return Output(metrics={"val_accuracy": 1 - distance / 2, "test_accuracy": 0.5, "at": time.monotonic()})
+
+METHOD = Method([Param(f"a.{name}", float, 0.0) for name in "xyz"], [Stage("score", "score", reads=["a"], data=[])])
 """
 BACKBONE_LIKE = """
 import random
@@ -41,6 +54,10 @@ def score(task):
 
 METHOD = Method([Param(f"a.p{n}", int, 0) for n in range(25)], [Stage("score", "score", reads=["a"], data=[])])
 """
+MILLION_EPOCHS = {
+    "proxy_purifier": {"backbone.epochs": 20, "align.epochs": 20},
+    "gdem": {"distill.nodes": 60, "evaluate.epochs": 50},
+}
 PANDAS = """
 import sys, pandas as pd
 nodes, edges = pd.read_csv("nodes.csv", dtype={"id": str}), pd.read_csv("edges.csv", dtype=str)
@@ -87,6 +104,21 @@ def cells(folder: Path) -> None:
         )
 
 
+def trials(folder: Path) -> None:
+    """The time for a trial that trains nothing, along a search by TPE."""
+    (folder / "timed.py").write_text(TIMED)
+    search = {"trials": 2000, "space": {f"a.{name}": {"low": 0, "high": 1} for name in "xyz"}}
+    (folder / "s.yaml").write_text(dump({"method": "timed.py:METHOD", "dataset": "demo", "seeds": 1, "search": search}))
+    used = command(*STUDY, "run", "s.yaml", cwd=folder, every=5)
+    ends = np.sort(study.load("s", folder / "results").cells["at"])
+    for first, last in pairwise([0, 100, 400, 800, 1200, 1600, 1999]):
+        row(
+            f"trials {first} to {last}",
+            f"{1e3 * np.median(ends[first + 20 : last] - ends[first : last - 20]) / 20:.0f} ms",
+        )
+    row("the whole command", used.seconds)
+
+
 def browsing(folder: Path) -> None:
     """The report and MLflow for 5,000 configurations with a backbone's scores and curves, on 3 seeds."""
     from study.report.results import Results
@@ -129,6 +161,27 @@ def wide(folder: Path) -> None:
         f"largest process {used.largest_process_mb:,.0f} MB",
         f"all {used.all_processes_mb:,.0f} MB",
     )
+
+
+def million(folder: Path, method: str) -> None:
+    """A method from end to end on a million nodes and 10 million edges, on one core, beside its plan."""
+    data = generate(1_000_000, 10_000_000, 40, 128, text_width=384)
+    np.savez(folder / "million.npz", edges=data.edges, x=data.x, y=data.y, text=data.text, **split_of(data))
+    del data
+    document = {"method": method, "dataset": "million.npz", "seeds": 1, "params": MILLION_EPOCHS[method]}
+    (folder / "s.yaml").write_text(dump(document))
+    reading = command(*STUDY, "plan", "s.yaml", cwd=folder)
+    row("reading the graph", reading.seconds, f"{reading.all_processes_mb / 1024:.1f} GB")
+    plan = study.plan(folder / "s.yaml", results=folder / "results", cpus=1)
+    used = command(*STUDY, "run", "s.yaml", "--cpus", 1, cwd=folder, every=1)
+    cell = study.load("s", folder / "results").cells.iloc[0]
+    row("", "measured", "planned")
+    for stage, planned in plan.stages.items():
+        row(stage, cell[f"{stage}_seconds"], planned.seconds)
+    row("the whole command", round(used.seconds), round(plan.seconds))
+    row("GB in all", used.all_processes_mb / 1024, (plan.worker_bytes + plan.shared_bytes) / 2**30)
+    row("GB in the worker", used.largest_process_mb / 1024, plan.worker_bytes / 2**30)
+    row("test accuracy", cell.test_accuracy)
 
 
 def spectrum(folder: Path, name: str) -> None:

@@ -33,7 +33,7 @@ def run(
 ) -> Results:
     """Run what is missing of a study file, a shipped study or a mapping with a file's keys.
 
-    `options` are those of `study run`: device, precision, address, cpus, gpus, threads, pack and retry_failed.
+    `options` are those of `study run`, such as device, precision, address, cpus, gpus and retry_failed.
     A bad study raises StudyError. Failed cells raise nothing: see `Results.cells` and `Results.run`.
     """
     from study.engine.blueprints import blueprint_for

@@ -37,6 +37,7 @@ class Options:
     threads: int = 1
     pack: int | None = None
     retry_failed: bool = False
+    memory_check: bool = True
 
     def __post_init__(self) -> None:
         choices = {"device": ("auto", "cpu", "cuda"), "precision": ("fast", "float32")}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
+from dglmodels.spec.costs import mean_degree, sparse_cost
 from dglmodels.spec.method import Cost, DataInfo
 
-_SPARSE_TERMS_IN_A_VALUE = 14
-"""A sparse product's multiply-adds that take as long as one value of an element-wise kernel."""
+_PASSES_IN_A_LAYER = 3
+"""Element-wise ones over its results."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,25 +30,43 @@ class Workload:
 
 
 def pass_cost(workload: Workload, width: int, outputs: int, info: DataInfo, targets: float | None) -> Cost:
-    """On the receptive field of `targets` nodes, or with None on the whole graph."""
-    layers, hops, products = workload.layers, workload.hops, workload.products
-    degree = 1 + 2 * info.edges / info.nodes
-    nodes = info.nodes if workload.whole_graph or targets is None else min(info.nodes, targets * degree**hops)
-    first_width = outputs if layers == 1 else width
+    """On the receptive field of `targets` nodes, or with None on the whole graph.
 
-    dense_terms = 0 if layers == 1 else nodes * width * ((layers - 2) * width + outputs)
-    sparse_terms = nodes * degree * hops * (outputs if workload.smooths_outputs else (width + outputs) / 2)
-    feature_bytes = 0
-    if info.filled < info.nodes * info.features and not workload.dense_features:
-        sparse_terms += nodes * info.filled / info.nodes * first_width
-        feature_bytes = 16 * info.filled
-    else:
-        dense_terms += nodes * info.features * first_width
+    It leaves out a hop on features that are narrower than the first layer, which is `feature_hop_cost`.
+    """
+    layers, hops, degree = workload.layers, workload.hops, mean_degree(info)
+
+    def field(hops_left: float) -> float:
+        if workload.whole_graph or targets is None:
+            return info.nodes
+        return float(min(info.nodes, targets * degree**hops_left))
+
+    nodes, widths = field(hops), [info.features, *[width] * (layers - 1), outputs]
+    has_sparse_features = info.filled < info.nodes * info.features and not workload.dense_features
+    own_hops = 0 if workload.smooths_outputs else hops / layers
+    work = sparse_cost(field(max(hops - 1, 0)) * degree * (hops - own_hops * layers) * outputs, info)
+    for depth, (inputs, results) in enumerate(pairwise(widths)):
+        sources, rows = field(hops - own_hops * depth), field(hops - own_hops * (depth + 1))
+        smooths_first = own_hops and inputs <= results
+        if depth == 0 and has_sparse_features and not smooths_first:
+            work += sparse_cost(sources * info.filled / info.nodes * results)
+        else:
+            work += Cost(flops=2 * (rows if smooths_first else sources) * inputs * results)
+        if depth or not smooths_first:
+            work += sparse_cost(rows * degree * own_hops * min(inputs, results), info)
+        work += Cost(values=_PASSES_IN_A_LAYER * rows * results)
 
     kept = max(layers, hops / 2)  # a learnt filter keeps every hop for its gradient
-    return Cost(
-        flops=2 * products * dense_terms,
-        values=products * (sparse_terms / _SPARSE_TERMS_IN_A_VALUE + 2 * nodes * first_width * layers),
-        calls=6 * products * max(layers, hops) + 10,
-        memory=4 * nodes * (first_width * kept * products + workload.values_per_edge * degree) + feature_bytes,
+    memory = 4 * nodes * (widths[1] * kept * workload.products + workload.values_per_edge * degree)
+    return work.repeated(workload.products) + Cost(
+        calls=6 * workload.products * max(layers, hops) + 10,
+        memory=memory + (16 * info.filled if has_sparse_features else 0),
     )
+
+
+def feature_hop_cost(workload: Workload, width: int, info: DataInfo) -> Cost:
+    """It needs no gradient, and validation applies it only once."""
+    if workload.smooths_outputs or not workload.hops or info.features > width:
+        return Cost()
+    values = info.nodes * info.features
+    return sparse_cost(values * mean_degree(info), info) + Cost(values=_PASSES_IN_A_LAYER * values)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dglmodels.backbones.gcn.model import GCN
 from dglmodels.backbones.layered import StackConfig
+from dglmodels.condensation import PROBED_NODES
 from dglmodels.condensation.small_graph import SmallGraph, as_training_data
 from dglmodels.kernels.optimizer import Group, Optimizer
 from dglmodels.training.labels import LabelledRows
@@ -23,7 +24,6 @@ _LR, _WEIGHT_DECAY = 1e-2, 5e-4
 _VALIDATIONS, _STEPS_BETWEEN = 20, 10
 _BEST_VALIDATIONS = 3
 """So many are averaged, since the very best one is partly luck."""
-_MOST_VALIDATION_NODES = 10_000
 
 
 class Probe:
@@ -34,7 +34,7 @@ class Probe:
 
     def __init__(self, trainer: Trainer, problem: Problem) -> None:
         self._trainer, self._problem = trainer, problem
-        view = problem.view(_stratified_sample(problem.labels.val, _MOST_VALIDATION_NODES), _GCN.layers)
+        view = problem.view(_stratified_sample(problem.labels.val, PROBED_NODES), _GCN.layers)
         self._validation = view.precomputed(_GCN.layers, linear_hops=1, dtype=trainer.runtime.precision.dtype)
 
     def merits(self, graphs: Sequence[SmallGraph]) -> np.ndarray:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 
 from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
-from dglmodels.backbones.cost import Workload, pass_cost
+from dglmodels.backbones.cost import Workload, feature_hop_cost, pass_cost
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.spec import model_types
+from dglmodels.condensation import PROBED_NODES
 from dglmodels.condensation.published import published_defaults, published_rows, usual_settings
 from dglmodels.spec.config import Config, section
-from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
+from dglmodels.spec.costs import graph_set_up_cost, optimizer_cost, scoring_cost, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo, Default, Method, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 
@@ -59,7 +60,9 @@ def probe_cost(config: Config, info: DataInfo) -> Cost:
     nodes, width = config["distill.nodes"], 64
     step = Cost(flops=4 * nodes * (nodes + info.features) * width, values=nodes * info.features, calls=60)
     step += optimizer_cost(info.features * width)
-    validation = pass_cost(Workload(layers=2, hops=2), width, info.classes, info, validation_nodes(config, info))
+    scored = min(validation_nodes(config, info), PROBED_NODES)
+    # The first hop is applied to the features once, so only the last one counts.
+    validation = pass_cost(Workload(layers=2, hops=1, smooths_outputs=True), width, info.classes, info, scored)
     return step.repeated(200) + validation.repeated(20)
 
 
@@ -152,4 +155,7 @@ def _evaluate_cost(config: Config, info: DataInfo) -> Cost:
         )
     else:
         epoch += pass_cost(workload, width, info.classes, info, training_nodes(config, info)).repeated(3)
-    return epoch.repeated(config["evaluate.epochs"])
+    on_all_nodes = pass_cost(workload, width, info.classes, info, None) + feature_hop_cost(
+        workload, width, info
+    ).repeated(2)
+    return epoch.repeated(config["evaluate.epochs"]).then(graph_set_up_cost(info) + on_all_nodes + scoring_cost(info))

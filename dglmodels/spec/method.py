@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +82,10 @@ class Cost:
 
     def __add__(self, other: Cost) -> Cost:
         return Cost(**{name: value + vars(other)[name] for name, value in vars(self).items()})
+
+    def then(self, later: Cost) -> Cost:
+        """One after the other, in the same memory."""
+        return replace(self + later, memory=max(self.memory, later.memory))
 
     def repeated(self, times: float) -> Cost:
         """The work adds up, and the memory is used again."""

@@ -40,6 +40,7 @@ def run(
         int | None, Option(help="Most cells to train as one model; default: all that fit a GPU, 1 on a CPU")
     ] = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Train cells again whose failure is stored")] = False,
+    memory_check: Annotated[bool, Option(help="Refuse a study that would not fit in this machine's memory")] = True,
     debug: Annotated[
         bool, Option("--debug", help="Run the first cell in this process, for pdb; store nothing")
     ] = False,
@@ -60,6 +61,7 @@ def run(
         threads=threads,
         pack=pack,
         retry_failed=retry_failed,
+        memory_check=memory_check,
     )
     from study.engine.blueprints import blueprint_for
 
@@ -119,7 +121,8 @@ def plan(
     workers = counted(found.workers, "GPU worker" if found.on_gpu else "CPU worker")
     if found.cpu_workers_beside:
         workers += f" and {counted(found.cpu_workers_beside, 'CPU worker')}"
-    print(f"\nExpect about {duration(found.seconds)} on {workers}, with {found.worker_bytes / 2**30:.1f} GB for each.")
+    memory = f"{found.worker_bytes / 2**30:.1f} GB for each and {found.shared_bytes / 2**30:.1f} GB beside them"
+    print(f"\nExpect about {duration(found.seconds)} on {workers}, with {memory}.")
     for source, names in found.defaults.items():
         print(f"default ({source}): {', '.join(names)}")
     for note in found.notes:

@@ -25,10 +25,14 @@ from study.parcel import PlannedTask
 _PACKAGES = [str(Path(__file__).parents[2] / package) for package in ("study", "dglmodels")]
 
 
+def ray_is_running() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
 @contextmanager
 def connect(options: Options, tasks: Collection[PlannedTask], say: Callable[[str], None]) -> Iterator[Cluster]:
     """A Ray that the caller has started is used as it is, and left running."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if ray_is_running():
         yield replace(_existing(options, tasks, say), borrowed=True)
     elif options.cluster:
         with _joined(options.cluster):

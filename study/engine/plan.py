@@ -11,9 +11,11 @@ from study.design.blueprint import Blueprint
 from study.design.expansion import corners
 from study.design.tasks import Cell
 from study.engine.blueprints import blueprint_for
+from study.engine.memory import memory_problem, shared_bytes
 from study.options import Options
 from study.parcel import PlannedTask
 from study.schedule.estimate import START_UP_SECONDS, WORKER_BYTES, Estimator
+from study.schedule.rates import SERVER_CORE, measured_rates
 from study.search.ladder import Ladder
 from study.search.start import Starts
 from study.spec.study import Study
@@ -45,6 +47,8 @@ class Plan:
     """Beside those on GPUs, for the stages that cannot use one."""
     seconds: float
     worker_bytes: float
+    shared_bytes: float
+    """Beside the workers'."""
     defaults: dict[str, list[str]]
     """By their source."""
     notes: list[str]
@@ -68,7 +72,7 @@ def make_plan(study: Study, options: Options) -> Plan:
 
     missing = [tasks[key] for key in work.runs]
     capacity = local_capacity(options, missing, requested(options, missing))
-    estimator = Estimator(options.precision)
+    estimator = Estimator(options.precision, SERVER_CORE if capacity.gpus else measured_rates())
     estimator.on_gpu = capacity.gpus > 0
     for key, record in records.items():
         if not record.error:
@@ -97,11 +101,12 @@ def make_plan(study: Study, options: Options) -> Plan:
         cpu_workers_beside=capacity.cpu_workers if capacity.gpus and on_cores else 0,
         seconds=START_UP_SECONDS + max(busiest_worker, longest_cell) if busiest_worker else 0.0,
         worker_bytes=WORKER_BYTES + max(task.expected_bytes for task in tasks.values()),
+        shared_bytes=shared_bytes(blueprint),
         defaults=_defaults(blueprint),
         notes=[
             *blueprint.notes,
             *search_notes,
-            *filter(None, [capacity.note]),
+            *filter(None, [capacity.note, memory_problem(blueprint, missing, estimator.on_gpu)]),
             *(f"{name} has changed since the last run" for name in changed),
             *dict.fromkeys(_caveats(cells, options)),
         ],

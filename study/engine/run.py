@@ -11,15 +11,18 @@ from functools import partial
 from pathlib import Path
 
 from study.cluster.capacity import places_for_trials
+from study.cluster.connection import connect, ray_is_running
 from study.data.dataset import data_errors
 from study.design.blueprint import Blueprint
+from study.engine.blueprints import may_use_gpu
 from study.engine.campaigns import build_manifest, open_campaigns, searches_among
 from study.engine.embedding import embed_on_workers
 from study.engine.forecast import forecast
 from study.engine.listener import Listener
+from study.engine.memory import memory_problem
 from study.engine.provenance import write_run_file
 from study.engine.signals import interruptible
-from study.errors import RunError
+from study.errors import RunError, StudyError
 from study.options import Options
 from study.report.publish import import_in_the_background, publish
 from study.report.results import Results
@@ -36,6 +39,8 @@ from study.tracking.tracker import Tracker
 from study.usercode.discoveries import FilesDiscovered
 
 _SECONDS_BETWEEN_SAVES = 2
+_SHARE_FOR_SAVING = 0.05
+"""Of the driver's time. A save takes longer as a search grows."""
 _MOST_PLANS = 50
 _LEADERS_SHOWN = 2
 
@@ -50,7 +55,7 @@ class Run:
         self._scheduler = Scheduler(self._store, Estimator(options.precision), options.retry_failed, faults)
         self._scheduler.on_failure = listener.failure
         self._campaigns: list[Campaign] = []
-        self._unsaved, self._saved_at = True, 0.0
+        self._unsaved, self._next_save = True, 0.0
         self._hardware: dict[str, object] = {}
 
     def execute(self) -> Results:
@@ -63,6 +68,7 @@ class Run:
                     pass  # a cleaning that has begun ends first, and any later one meets this study's lock
                 self._start_campaigns()
                 if self._scheduler.unsettled:
+                    self._check_memory()
                     self._train(tracker)
                 return self._conclude(tracker)
             except KeyboardInterrupt:
@@ -90,9 +96,15 @@ class Run:
         self._campaigns = open_campaigns(self._blueprint, self._scheduler, places, on_round, self._listener.say)
         self._scheduler.start(self._campaigns)
 
-    def _train(self, tracker: Tracker) -> None:
-        from study.cluster.connection import connect
+    def _check_memory(self) -> None:
+        """A cluster's nodes may be larger than this machine."""
+        options, missing = self._options, self._scheduler.unsettled.values()
+        if not options.memory_check or options.cluster or ray_is_running():
+            return
+        if problem := memory_problem(self._blueprint, missing, may_use_gpu(options)):
+            raise StudyError(f"{problem}. This is an estimate; --no-memory-check tries it as it is")
 
+    def _train(self, tracker: Tracker) -> None:
         tasks = list(self._scheduler.unsettled.values())
         with connect(self._options, tasks, self._listener.say) as cluster, interruptible() as check_signals:
             from study.cluster.tuner import run_workers
@@ -144,14 +156,16 @@ class Run:
         leaders = [leader for search in searches[:_LEADERS_SHOWN] if (leader := search.leader())]
         best = ", ".join(leader_text(self._study.objectives, leader) for leader in leaders)
         self._listener.update(tally.settled, ahead.cells, tally.failed, ahead.seconds_left, best)
-        if self._unsaved and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+        if self._unsaved and time.monotonic() > self._next_save:
             self._save()
 
     def _save(self) -> Manifest:
+        started = time.monotonic()
         manifest = self._folder.save(
             build_manifest(self._blueprint, self._campaigns, self._command, self._scheduler.faults)
         )
-        self._unsaved, self._saved_at = False, time.monotonic()
+        pause = max(_SECONDS_BETWEEN_SAVES, (time.monotonic() - started) / _SHARE_FOR_SAVING)
+        self._unsaved, self._next_save = False, time.monotonic() + pause
         return manifest
 
     def _conclude(self, tracker: Tracker) -> Results:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import ceil
 
 from dglmodels.spec.params import Range
 from study.report import wording
@@ -14,6 +15,8 @@ from study.spec.schema import signs
 from study.store.manifest import Leader
 
 _FEWEST_FOR_IMPORTANCE = 8
+_MOST_FOR_IMPORTANCE = 200
+"""fANOVA's time grows with the square of the trials."""
 
 
 def trials_by_search(scoreboard: Scoreboard) -> dict[int, list[ScoredRow]]:
@@ -77,6 +80,7 @@ def importances(scoreboard: Scoreboard, trials: Sequence[ScoredRow]) -> dict[str
     )
     located = [(space.locate(row.params, row.suggested), value) for row, value in comparable_scores(scoreboard, trials)]
     scored = [(values, value) for values, value in located if values]
+    scored = scored[:: max(ceil(len(scored) / _MOST_FOR_IMPORTANCE), 1)]
     if len(scored) < _FEWEST_FOR_IMPORTANCE or len({value for _, value in scored}) < 2 or len(given) < 2:
         return {}
     distributions = distributions_of(space)

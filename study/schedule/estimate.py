@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from functools import cache
-from pathlib import Path
 
 from study.parcel import PlannedTask
+from study.schedule.rates import SERVER_CORE, Rates, cpu_has_bfloat16
 from study.store.records import Record
 
 START_UP_SECONDS = 8.0
 WORKER_BYTES = 500 << 20
 
-# For one core of a current server processor.
-_FLOPS = {"bfloat16": 4.3e11, "float32": 2.1e11}
-_VALUES = 5e9
-_CALLS = 1.5e5
+_BFLOAT16_GAIN = 2
 _UNDECLARED_SECONDS = 5.0
 _CORES_IN_A_GPU = 100
 
 
-@cache
-def cpu_has_bfloat16() -> bool:
-    listing = Path("/proc/cpuinfo")
-    return listing.exists() and "avx512_bf16" in listing.read_text()
-
-
 class Estimator:
-    def __init__(self, precision: str) -> None:
+    def __init__(self, precision: str, rates: Rates = SERVER_CORE) -> None:
         self.on_gpu = False
         """Whether the tasks that can use a GPU get one."""
-        self._flops = _FLOPS["bfloat16" if precision == "fast" and cpu_has_bfloat16() else "float32"]
+        self._rates = rates
+        self._gain = _BFLOAT16_GAIN if precision == "fast" and cpu_has_bfloat16() else 1
         self._seen: dict[tuple[str, bool], tuple[float, float]] = {}
 
     def uses_gpu(self, task: PlannedTask) -> bool:
@@ -40,8 +31,8 @@ class Estimator:
         """On one core, by its declared cost alone."""
         if (cost := task.cost) is None:
             return _UNDECLARED_SECONDS
-        seconds = cost.flops / self._flops + cost.exact_flops / _FLOPS["float32"] + cost.values / _VALUES
-        return seconds + cost.calls / _CALLS + 0.01
+        flops, rates = cost.flops / self._gain + cost.exact_flops, self._rates
+        return flops / rates.flops + cost.values / rates.values + cost.calls / rates.calls + 0.01
 
     def pace(self, function: str, on_gpu: bool) -> float:
         """The seconds that a stage takes for each of its `core_seconds`."""

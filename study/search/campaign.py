@@ -170,7 +170,7 @@ class SearchCampaign:
             self._judged += len(trials)
             # With a timeout alone, the number that will go on is a guess. A state that is missed is trained again.
             most = self._ladder.reaching(1, self._search.trials or 2 * len(self._trials))
-            self._drop_states(self._trials[: self._judged], most)
+            self._drop_states([trial for trial in self._trials[: self._judged] if trial.has_state], most)
 
     def _prune_by_median(self, trials: Sequence[Trial]) -> Rounds:
         """Only the trials up to each one count, so raising `trials` changes no earlier decision."""

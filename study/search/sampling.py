@@ -23,7 +23,7 @@ _GUIDED_TRIES = 4
 _RANDOM_TRIES = 1000
 _RANDOM_TRIALS_BEFORE_TPE = 8
 # So that asking for a trial takes no longer as a search grows.
-_BEST_REMEMBERED, _LATEST_REMEMBERED = 100, 300
+_BEST_REMEMBERED, _LATEST_REMEMBERED = 30, 100
 
 
 @contextmanager

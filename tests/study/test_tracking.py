@@ -76,6 +76,27 @@ def test_the_folders_own_database_gets_the_runs_that_the_client_would_write(tmp_
     assert contents()["x=0.6"][0][0] == "FAILED"
 
 
+def test_a_finished_study_opens_mlflow_only_if_something_has_changed(tmp_path, monkeypatch):
+    results = train_here(toy(seeds=2), tmp_path)
+    publish(results)
+    tracker, updates = Tracker(results.store, results.store.create(), print), []
+    sync = tracker.sync
+    monkeypatch.setattr(tracker, "sync", lambda results: updates.append(1) or sync(results))
+
+    def updates_after(change):
+        change()
+        updates.clear()
+        tracker.sync_unless_current(results)
+        tracker.sync_unless_current(results)
+        return len(updates)
+
+    assert updates_after(lambda: None) == 1
+    assert updates_after(lambda: None) == 0
+    assert updates_after(next(tmp_path.glob("mlartifacts/**/report.html")).unlink) == 1
+    assert updates_after((tmp_path / "mlflow.db").unlink) == 1
+    assert updates_after(lambda: monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "other")) == 1
+
+
 def test_studies_can_share_an_experiment_of_any_name(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/Users/team/graphs")
     for name in ("first", "second", "first"):

@@ -9,7 +9,9 @@ from dglmodels.spec.method import Cost, DataInfo, Stage
 
 
 def _cost(config: Config, info: DataInfo) -> Cost:
-    return Cost(calls=60 * info.nodes, exact_flops=20 * min(info.nodes, 3000) ** 3)
+    dense_spectrum = 20 * info.largest_component**3 if info.largest_component < 3000 else 0
+    memory = 40 * config["distill.nodes"] ** 2 + 1000 * info.nodes + 200 * info.edges
+    return Cost(calls=12 * info.nodes, exact_flops=dense_spectrum, memory=memory)
 
 
 def _problems(config: Config, info: DataInfo) -> Iterator[str]:

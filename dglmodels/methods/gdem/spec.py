@@ -6,7 +6,7 @@ from pathlib import Path
 from dglmodels.condensation.published import published_defaults, usual_settings
 from dglmodels.condensation.spec import condensation_defaults, condensing_method, keep_param, probe_cost, size_problems
 from dglmodels.spec.config import Config
-from dglmodels.spec.costs import optimizer_cost
+from dglmodels.spec.costs import graph_set_up_cost, mean_degree, optimizer_cost, sparse_cost
 from dglmodels.spec.method import Cost, DataInfo, Default, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 from dglmodels.spec.usual_params import dropout, epochs, learning_rate, weight_decay
@@ -194,15 +194,18 @@ def _problems(config: Config, info: DataInfo) -> Iterator[str]:
 
 
 def _spectrum_cost(config: Config, info: DataInfo) -> Cost:
-    if info.nodes < 3000:
-        return Cost(exact_flops=25 * info.nodes**3, memory=32 * info.nodes**2)
-    block = info.nodes * (1.25 * config["distill.eigenpairs"] + 16)
-    return Cost(values=600 * block * (1 + info.edges / info.nodes / 4), memory=40 * block)
+    nodes = info.largest_component
+    if nodes < 3000:
+        return Cost(exact_flops=25 * nodes**3, memory=32 * nodes**2)
+    block, entries = nodes * (1.25 * config["distill.eigenpairs"] + 16), nodes * mean_degree(info)
+    # A larger graph's eigenvalues lie closer together, and take more steps to tell apart.
+    values = nodes**0.4 * block * mean_degree(info)
+    return Cost(values=values * (3 if config["spectrum.high_end"] else 1), memory=30 * block + 60 * entries)
 
 
 def _variation_cost(config: Config, info: DataInfo) -> Cost:
     smoothed = min(info.nodes * info.features, info.filled * (1 + 2 * info.edges / info.nodes))
-    return Cost(values=20 * smoothed, memory=8 * smoothed)
+    return graph_set_up_cost(info) + Cost(values=20 * smoothed, memory=4 * min(smoothed, info.filled))
 
 
 def _init_cost(config: Config, info: DataInfo) -> Cost:
@@ -216,8 +219,14 @@ def _centres_cost(config: Config, info: DataInfo) -> Cost:
     cost = Cost(
         exact_flops=200 * info.features * components**2,
         values=components * (info.filled + 5 * info.edges + 40 * info.nodes),
-        memory=8 * smoothed + 28 * info.nodes * components,
+        memory=8 * smoothed + 20 * info.nodes * components,
     )
+    cost += graph_set_up_cost(info)
+    if config["centres.kind"] in ("auto", "predicted"):
+        columns = 16 * components + 20 * info.classes
+        cost += sparse_cost(info.nodes * mean_degree(info) * columns, info) + Cost(
+            memory=40 * info.nodes * info.classes
+        )
     if config["centres.kind"] in ("auto", "fitted"):
         rows = min(info.nodes, 4096)
         step = Cost(exact_flops=6 * rows * nodes * smoothed / info.nodes, values=30 * rows * nodes, calls=400)
@@ -236,6 +245,8 @@ def _distill_cost(config: Config, info: DataInfo) -> Cost:
     )
     share = feature_steps / (feature_steps + config["distill.basis_steps"])
     steps = (any_step + feature_step.repeated(share)).repeated(config["distill.epochs"])
+    projection = Cost(exact_flops=2 * info.filled * pairs, memory=12 * info.nodes * (pairs + info.classes))
+    steps += projection + graph_set_up_cost(info)
     return steps + probe_cost(config, info).repeated(5) if config["distill.keep"] == "best" else steps
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from math import ceil
 
-from dglmodels.methods.supervised.spec import backbone_cost
+from dglmodels.methods.proxy_purifier import is_narrow
+from dglmodels.methods.supervised.spec import backbone_cost, embedding_cost
 from dglmodels.spec.config import Config
-from dglmodels.spec.costs import optimizer_cost, text_width, training_nodes, validation_nodes
+from dglmodels.spec.costs import optimizer_cost, scoring_cost, text_width, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo
 
 
@@ -39,9 +40,23 @@ def _aligned_rows(config: Config, info: DataInfo) -> tuple[float, float]:
 
 def align_cost(config: Config, info: DataInfo) -> Cost:
     nodes, rows = _aligned_rows(config, info)
-    closed_form = config["proxy.depth"] == 1 and config["purifier.depth"] <= 1 and rows == nodes
-    step = _module_step(config, info, 2 * config["backbone.width"] if closed_form else rows)
-    return step.repeated(config["align.epochs"] * ceil(nodes / rows))
+    z, depth, hidden = config["backbone.width"], config["purifier.depth"], config.get("purifier.width", 0)
+    needs_rows = config.get("align.regularizer") == "mmd" or config["align.loss"] == "cosine"
+    from_covariances = config["proxy.depth"] == 1 and rows == nodes and not needs_rows
+    set_up = embedding_cost(config, info)
+    if from_covariances and (depth <= 1 or is_narrow(hidden, z)):
+        step = _module_step(config, info, 2 * z)
+        set_up += _covariances(rows, z, z + text_width(info))
+        if depth > 1:
+            layers = Cost(flops=4 * rows * hidden * (z + 1.5 * hidden * (depth - 2)), memory=16 * rows * hidden * depth)
+            step += layers + _covariances(rows, hidden, hidden + z + text_width(info)).repeated(2)
+    else:
+        step = _module_step(config, info, rows)
+    return set_up.then(step.repeated(config["align.epochs"] * ceil(nodes / rows)))
+
+
+def _covariances(rows: float, width: int, all_columns: int) -> Cost:
+    return Cost(exact_flops=2 * rows * width * all_columns, values=2 * rows * all_columns)
 
 
 def joint_cost(config: Config, info: DataInfo) -> Cost:
@@ -55,4 +70,6 @@ def head_cost(config: Config, info: DataInfo) -> Cost:
     if config["proxy.depth"]:  # the frozen module runs in float32, on up to 8,192 nodes at once
         widest = config.get("purifier.width", 0) + config.get("proxy.width", 0)
         memory += 12 * _module_weights(config, info) + 8 * min(info.nodes, 8192) * widest
-    return Cost(values=values, calls=45, memory=memory).repeated(config["head.epochs"])
+    epoch = Cost(flops=3 * values * info.classes, values=values / 2, calls=45, memory=memory)
+    encoding = Cost(exact_flops=2 * info.nodes * _module_weights(config, info) if config["proxy.depth"] else 0)
+    return (embedding_cost(config, info) + encoding + scoring_cost(info)).then(epoch.repeated(config["head.epochs"]))

@@ -1,16 +1,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from math import ceil
 
 from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
-from dglmodels.backbones.cost import pass_cost
+from dglmodels.backbones.cost import feature_hop_cost, pass_cost
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.params import TRAINING_PARAMS, training_problems
 from dglmodels.classifier.spec import EXPORT_MODEL, model_types
 from dglmodels.metrics import LEARNING_TASKS, REGRESSION
 from dglmodels.spec.config import Config
-from dglmodels.spec.costs import optimizer_cost, training_nodes, validation_nodes
+from dglmodels.spec.costs import graph_set_up_cost, optimizer_cost, scoring_cost, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo, Default, Method, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 
@@ -65,12 +67,28 @@ def sampling_params(is_possible: Callable[[Config], bool] = lambda config: True)
 
 def backbone_cost(config: Config, info: DataInfo, whole_graph: bool = False) -> Cost:
     workload, width = BACKBONE.workload(config), config["backbone.width"]
-    trains_on_a_field = config["data.split"] == "given" and not whole_graph
-    forward = pass_cost(workload, width, width, info, training_nodes(config, info) if trains_on_a_field else None)
+    trained = training_nodes(config, info) if config["data.split"] == "given" and not whole_graph else None
+    steps, step_info = 1, info
+    if batch_size := config.get("backbone.batch_size"):
+        sampled_edges = min(info.edges, config["backbone.fanout"] * info.nodes // 2)
+        steps, trained = ceil(training_nodes(config, info) / batch_size), batch_size
+        step_info = replace(info, edges=sampled_edges)
+    forward = pass_cost(workload, width, width, step_info, trained)
     backward = forward + forward
+    step = forward + backward + optimizer_cost(width * (info.features + width * workload.layers))
     validation = pass_cost(workload, width, width, info, validation_nodes(config, info))
-    step = optimizer_cost(width * (info.features + width * workload.layers))
-    return (forward + backward + validation + step).repeated(config["backbone.epochs"])
+    epoch = step.repeated(steps) + feature_hop_cost(workload, width, info) + validation
+    return epoch.repeated(config["backbone.epochs"]).then(embedding_cost(config, info) + scoring_cost(info))
+
+
+def embedding_cost(config: Config, info: DataInfo) -> Cost:
+    """Of running the backbone once on the whole graph."""
+    workload, width = BACKBONE.workload(config), config["backbone.width"]
+    return (
+        graph_set_up_cost(info)
+        + feature_hop_cost(workload, width, info)
+        + pass_cost(workload, width, width, info, None)
+    )
 
 
 BACKBONE_STAGE = Stage(
