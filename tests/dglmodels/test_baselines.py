@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
 
@@ -7,7 +8,7 @@ from dglmodels.condensation.coreset import coreset
 from dglmodels.condensation.propagation import propagated_rows
 from dglmodels.condensation.small_graph import synthetic_labels
 from dglmodels.data.graph import build
-from dglmodels.methods.coarsening.model import coarsen
+from dglmodels.methods.coarsening.model import _Variation, coarsen
 from dglmodels.methods.gcond.fast import ClassBlocks, first_layer_by_node, synthetic_adjacency
 from dglmodels.methods.gcond.matched import MatchedGnn, MatchedSgc
 from dglmodels.methods.gcond.model import EdgeModel
@@ -37,6 +38,17 @@ def test_a_coreset_is_training_nodes_with_their_labels():
     for row, label in zip(graph.x.numpy(), graph.y.numpy()):
         assert ((DATA.x[train] == row).all(1) & (DATA.y[train] == label)).any()
     assert len(graph.y) == 9 and torch.linalg.eigvalsh(graph.adjacency).max() < 1 + 1e-5
+
+
+@pytest.mark.parametrize("size", [2, 12, 150])
+def test_a_sets_variation_is_loukass(size):
+    rng = np.random.default_rng(0)
+    upper = np.triu(rng.random((200, 200)) * (rng.random((200, 200)) < 0.4), 1)
+    weights, subspace, nodes = upper + upper.T, rng.standard_normal((200, 9)), rng.permutation(200)[:size]
+    inner, centred = weights[np.ix_(nodes, nodes)], subspace[nodes] - subspace[nodes].mean(0)
+    local_laplacian = np.diag(2 * weights[nodes].sum(1) - inner.sum(1)) - inner
+    expected = np.linalg.norm(centred.T @ local_laplacian @ centred) / (size - 1)
+    assert _Variation(sp.csr_array(weights), subspace)(nodes) == pytest.approx(expected)
 
 
 def test_coarsening_finds_a_chain_of_cliques():

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import one_hot, pad
 
+from dglmodels.condensation.probe import _stratified_sample
 from dglmodels.condensation.small_graph import class_budgets, synthetic_labels
 from dglmodels.data.components import largest_component
 from dglmodels.data.demo import generate
@@ -18,6 +19,7 @@ from dglmodels.methods.gdem.variation import real_variation
 from dglmodels.nn.graph import Graph
 from dglmodels.nn.members import Members
 from dglmodels.spec.config import construct
+from dglmodels.training.labels import LabelledRows
 from dglmodels.training.loop import Trainer
 from tests.small import DATA, close, close_with_gradients, defaults, dense_smoothing, problem, runtime
 
@@ -164,6 +166,13 @@ def test_crowded_eigenvalues_above_a_few_low_ones_take_few_rounds(monkeypatch):
     graph = Graph.from_edges(generate(nodes=2000, edges=18000).edges, 2000)
     found = solve(graph, 12, high_end=False, dense_below=0)
     close(found.values, torch.linalg.eigvalsh(torch.tensor(laplacian(graph.adjacency).toarray()))[:12], 1e-4)
+
+
+def test_a_probes_sample_keeps_every_class_in_proportion():
+    y = torch.tensor([0] * 900 + [1] * 99 + [2])[torch.randperm(1000, generator=torch.Generator().manual_seed(0))]
+    sample = _stratified_sample(LabelledRows.all_of(y[None], problem().labels.learning_task), 100)
+    assert sample.y[0].bincount().tolist() == [90, 9, 1]
+    assert torch.equal(y[sample.rows[0]], sample.y[0])
 
 
 def test_more_eigenvectors_than_the_component_has_is_an_error():

@@ -80,11 +80,23 @@ def test_stages_are_shared_by_every_cell_that_can():
     )
     assert {stage: len(found) for stage, found in keys.items()} == {
         "spectrum": 1,
+        "variation": 1,
         "centres": 2,
         "distill": 4,
         "evaluate": 12,
     }
     assert keys_by_stage(precision="float32")["backbone"].isdisjoint(keys_by_stage()["backbone"])
+
+
+def test_the_high_end_of_the_spectrum_follows_the_share_in_use():
+    def high_ends(**keys):
+        configurations = [slot.configuration for slot in blueprint(method="gdem", **keys).slots]
+        return [each.params["spectrum.high_end"] for each in configurations]
+
+    assert high_ends(grid={"distill.low_share": [1, 0.9]}) == [False, True]
+    assert high_ends(params={"distill.start": "perceptron"}) == [True]
+    with pytest.raises(StudyError, match=r"distill\.low_share = 0\.5 needs spectrum\.high_end"):
+        high_ends(params={"distill.low_share": 0.5, "spectrum.high_end": False})
 
 
 def test_a_parameter_that_cannot_act_is_dropped_and_one_that_never_can_is_refused():

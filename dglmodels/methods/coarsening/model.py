@@ -19,6 +19,7 @@ from dglmodels.training.problem import Problem
 
 PRESERVED_EIGENVECTORS = 10
 LEVELS = 10
+_MANY_EDGES = 2000
 
 
 def coarsen(problem: Problem, size: int, among: np.ndarray | None = None) -> SmallGraph:
@@ -136,7 +137,7 @@ class _Variation:
         self._counts = np.bincount(self._sources, minlength=len(rank))
         self._ends = self._counts.cumsum()
         self._targets_by_node = np.split(self._targets, self._ends[:-1])
-        self._is_member = np.zeros(len(rank), dtype=bool)
+        self._is_member, self._place = np.zeros(len(rank), dtype=bool), np.zeros(len(rank), dtype=np.int32)
 
     def __call__(self, nodes: np.ndarray) -> float:
         rows = self._subspace.take(nodes, 0)
@@ -144,8 +145,15 @@ class _Variation:
         centred = rows - mean
         energy = (centred.T * self._twice_degrees[nodes]) @ centred
         inner = self._inner_edges(nodes)
-        pairs = self._subspace.take(self._sources[inner], 0) + self._subspace.take(self._targets[inner], 0) - 2 * mean
-        energy -= (pairs.T * self._weights[inner]) @ pairs
+        sources, targets, weights = self._sources[inner], self._targets[inner], self._weights[inner]
+        if len(inner) < _MANY_EDGES:
+            pairs = self._subspace.take(sources, 0) + self._subspace.take(targets, 0) - 2 * mean
+            energy -= (pairs.T * weights) @ pairs
+        else:  # the same sum without a row for each edge, for the nearly complete graphs of late levels
+            self._place[nodes] = np.arange(len(nodes))
+            edges = sp.coo_array((weights, (self._place[sources], self._place[targets])), shape=(len(nodes),) * 2)
+            across = centred.T @ (edges @ centred)
+            energy -= (centred.T * (edges.sum(0) + edges.sum(1))) @ centred + across + across.T
         return sqrt(np.vdot(energy, energy)) / (len(nodes) - 1)
 
     def _inner_edges(self, nodes: np.ndarray) -> np.ndarray:
