@@ -185,7 +185,7 @@ class TestContract:
 
     @pytest.mark.parametrize(("sparse", "sparse_cost"), [(False, 0), (True, 0), (True, 1000)])
     def test_a_precomputed_view_gives_the_same_outputs(self, model, sparse, sparse_cost, monkeypatch):
-        monkeypatch.setattr("dglmodels.training.problem._SPARSE_COST_ON_A_CPU", sparse_cost)
+        monkeypatch.setattr("dglmodels.training.problem._SPARSE_COST_IN_CACHE", sparse_cost)
         net = backbone(model)
         view = problem(sparse=sparse).validation(net.hops)
         faster = net.precomputed(view)

@@ -179,7 +179,8 @@ def test_each_part_of_the_data_is_keyed_by_its_content(tmp_path):
 
     assert changed("proxy_purifier", text=DATA.text + 1) == {"align", "head"}
     assert changed("proxy_purifier", edges=DATA.edges[::-1, ::-1]) == set()
-    assert changed("gdem", x=DATA.x * 2) == changed("gdem", y=DATA.y[::-1]) == {"centres", "distill", "evaluate"}
+    assert changed("gdem", x=DATA.x * 2) == {"variation", "centres", "distill", "evaluate"}
+    assert changed("gdem", y=DATA.y[::-1]) == {"centres", "distill", "evaluate"}
     np.savez(tmp_path / "graph.npz", edges=DATA.edges, x=DATA.x, y=DATA.y)
     with pytest.raises(StudyError, match=r"needs text.*graph.npz"):
         blueprint(dataset=str(tmp_path / "graph.npz"))
