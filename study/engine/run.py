@@ -102,7 +102,7 @@ class Run:
         if not options.memory_check or options.cluster or ray_is_running():
             return
         if problem := memory_problem(self._blueprint, missing, may_use_gpu(options)):
-            raise StudyError(f"{problem}. This is an estimate; --no-memory-check tries it as it is")
+            raise StudyError(problem, "That is an estimate, and --no-memory-check runs the study as it is")
 
     def _train(self, tracker: Tracker) -> None:
         tasks = list(self._scheduler.unsettled.values())

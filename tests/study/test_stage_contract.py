@@ -93,8 +93,9 @@ def test_labels_outside_the_training_split_leak_nowhere(case, graph, tmp_path):
 
 def test_the_published_distillation_depends_on_training_labels_alone(graph, tmp_path):
     changed = save_graph(tmp_path / "changed.npz", np.where(DATA.roles > 1, (DATA.y + 1) % 3, DATA.y))
-    first, second = (list(run(cells_of("gdem", path, seeds=1)[:1]).values()) for path in (graph, changed))
-    assert first[2].stage == "distill" and bytes(first[2].tensors) == bytes(second[2].tensors)
+    runs = (run(cells_of("gdem", path, seeds=1)[:1]).values() for path in (graph, changed))
+    first, second = ({record.stage: record for record in records} for records in runs)
+    assert bytes(first["distill"].tensors) == bytes(second["distill"].tensors)
 
 
 def test_a_diverging_or_raising_member_fails_alone(graph):
