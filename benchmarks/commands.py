@@ -25,6 +25,8 @@ STUDIES = {
         "robustness": {"feature_noise": [0.5], "edge_drop": [0.5], "draws": 2},
     },
     "search": {"method": "supervised", "params": BACKBONE, "search": {"trials": 4, "space": ["backbone.lr"]}},
+    "layer": {"method": "supervised", "params": BACKBONE | {"backbone.model": "dgl.nn.TAGConv", "backbone.width": 64}},
+    "student": {"method": "text_student", "params": BACKBONE | {"teachers.epochs": 10}},
     "alignment": {
         "method": "proxy_purifier",
         "params": BACKBONE,
@@ -58,7 +60,12 @@ def measure(name: str, folder: Path, python: bool) -> None:
         from_python = seconds(run) if python else ""
         row(shown, label, used.seconds, from_python, f"{used.largest_process_mb:,.0f}", stages(label, folder))
     model = "results/search/exports/search.safetensors"
-    for words in (["report", "search"], ["export", "search"], ["predict", model, graph]):
+    for words in (
+        ["report", "search"],
+        ["export", "search"],
+        ["predict", model, graph],
+        ["predictions", "search", "-o", "nodes.csv"],
+    ):
         used = command(*STUDY, *words, cwd=folder, every=0.5)
         row(shown, words[0], used.seconds, "", f"{used.largest_process_mb:,.0f}")
 
