@@ -266,7 +266,6 @@ METHOD = condensing_method(
             "dglmodels.methods.gdem.variation:measure_real_variation",
             data=["edges", "features"],
             seeded=False,
-            gpu=False,
             analysis=True,
             cost=_variation_cost,
         ),
