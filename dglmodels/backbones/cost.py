@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dglmodels.spec.costs import mean_degree, sparse_cost
+from dglmodels.spec.costs import graph_set_up_cost, mean_degree, sparse_cost
 from dglmodels.spec.method import Cost, DataInfo
 
 _PASSES_IN_A_LAYER = 3
@@ -70,3 +70,9 @@ def feature_hop_cost(workload: Workload, width: int, info: DataInfo) -> Cost:
         return Cost()
     values = info.nodes * info.features
     return sparse_cost(values * mean_degree(info), info) + Cost(values=_PASSES_IN_A_LAYER * values)
+
+
+def whole_graph_cost(workload: Workload, width: int, outputs: int, info: DataInfo) -> Cost:
+    """Of running a backbone once on all nodes, with the graph's set-up."""
+    forward = feature_hop_cost(workload, width, info) + pass_cost(workload, width, outputs, info, None)
+    return graph_set_up_cost(info) + forward

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 
 from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
-from dglmodels.backbones.cost import Workload, feature_hop_cost, pass_cost
+from dglmodels.backbones.cost import Workload, feature_hop_cost, pass_cost, whole_graph_cost
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.spec import model_types
 from dglmodels.condensation import PROBED_NODES
 from dglmodels.condensation.published import published_defaults, published_rows, usual_settings
 from dglmodels.spec.config import Config, section
-from dglmodels.spec.costs import graph_set_up_cost, optimizer_cost, scoring_cost, training_nodes, validation_nodes
+from dglmodels.spec.costs import optimizer_cost, scoring_cost, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo, Default, Method, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 
@@ -155,7 +155,5 @@ def _evaluate_cost(config: Config, info: DataInfo) -> Cost:
         )
     else:
         epoch += pass_cost(workload, width, info.classes, info, training_nodes(config, info)).repeated(3)
-    on_all_nodes = pass_cost(workload, width, info.classes, info, None) + feature_hop_cost(
-        workload, width, info
-    ).repeated(2)
-    return epoch.repeated(config["evaluate.epochs"]).then(graph_set_up_cost(info) + on_all_nodes + scoring_cost(info))
+    once = feature_hop_cost(workload, width, info) + whole_graph_cost(workload, width, info.classes, info)
+    return epoch.repeated(config["evaluate.epochs"]).then(once + scoring_cost(info))

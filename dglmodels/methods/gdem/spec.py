@@ -204,7 +204,7 @@ def _spectrum_cost(config: Config, info: DataInfo) -> Cost:
 
 
 def _variation_cost(config: Config, info: DataInfo) -> Cost:
-    smoothed = min(info.nodes * info.features, info.filled * (1 + 2 * info.edges / info.nodes))
+    smoothed = min(info.nodes * info.features, info.filled * mean_degree(info))
     return graph_set_up_cost(info) + Cost(values=20 * smoothed, memory=4 * min(smoothed, info.filled))
 
 
@@ -224,9 +224,8 @@ def _centres_cost(config: Config, info: DataInfo) -> Cost:
     cost += graph_set_up_cost(info)
     if config["centres.kind"] in ("auto", "predicted"):
         columns = 16 * components + 20 * info.classes
-        cost += sparse_cost(info.nodes * mean_degree(info) * columns, info) + Cost(
-            memory=40 * info.nodes * info.classes
-        )
+        cost += sparse_cost(info.nodes * mean_degree(info) * columns, info)
+        cost += Cost(memory=40 * info.nodes * info.classes)
     if config["centres.kind"] in ("auto", "fitted"):
         rows = min(info.nodes, 4096)
         step = Cost(exact_flops=6 * rows * nodes * smoothed / info.nodes, values=30 * rows * nodes, calls=400)

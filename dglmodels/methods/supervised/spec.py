@@ -5,14 +5,14 @@ from dataclasses import replace
 from math import ceil
 
 from dglmodels.analyses.spec import ANALYSIS_PARAMS, analysis_stages
-from dglmodels.backbones.cost import feature_hop_cost, pass_cost
+from dglmodels.backbones.cost import feature_hop_cost, pass_cost, whole_graph_cost
 from dglmodels.backbones.registry import BACKBONES
 from dglmodels.backbones.section import BackboneSection
 from dglmodels.classifier.params import TRAINING_PARAMS, training_problems
 from dglmodels.classifier.spec import EXPORT_MODEL, model_types
 from dglmodels.metrics import LEARNING_TASKS, REGRESSION
 from dglmodels.spec.config import Config
-from dglmodels.spec.costs import graph_set_up_cost, optimizer_cost, scoring_cost, training_nodes, validation_nodes
+from dglmodels.spec.costs import optimizer_cost, scoring_cost, training_nodes, validation_nodes
 from dglmodels.spec.method import Cost, DataInfo, Default, Method, Stage
 from dglmodels.spec.params import Param, Range, per_member_names
 
@@ -83,12 +83,8 @@ def backbone_cost(config: Config, info: DataInfo, whole_graph: bool = False) -> 
 
 def embedding_cost(config: Config, info: DataInfo) -> Cost:
     """Of running the backbone once on the whole graph."""
-    workload, width = BACKBONE.workload(config), config["backbone.width"]
-    return (
-        graph_set_up_cost(info)
-        + feature_hop_cost(workload, width, info)
-        + pass_cost(workload, width, width, info, None)
-    )
+    width = config["backbone.width"]
+    return whole_graph_cost(BACKBONE.workload(config), width, width, info)
 
 
 BACKBONE_STAGE = Stage(
